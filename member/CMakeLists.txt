@@ -29,6 +29,7 @@ quorate_library(requests USES replica)
 quorate_library(watch USES replica)
 quorate_library(peer USES replica net LINKS PkgConfig::prometheus)
 quorate_library(host USES replica)
+quorate_library(diagnosis USES store rpc)
 
 # Backup and restore.
 quorate_library(backup/bucket USES api base LINKS PkgConfig::curl PkgConfig::sodium PkgConfig::zstd
@@ -41,7 +42,7 @@ quorate_library(backup/restore USES archive client LINKS PkgConfig::grpc)
 quorate_library(follow PARTS leader USES archive requests proxy)
 
 # The handlers of the API, and the program.
-quorate_library(service PARTS concurrency jwt metrics USES rpc watch restore follow)
+quorate_library(service PARTS concurrency jwt metrics USES diagnosis watch restore follow)
 quorate_library(cli PARTS config discovery server commands USES peer service flags reports
                 LINKS PkgConfig::yaml PkgConfig::zlib resolv)
 quorate_program(quorate cli)

@@ -41,6 +41,7 @@ def rising(each_minute):
 
 
 SYNCS = "etcd_disk_wal_fsync_duration_seconds_bucket"
+CALLS = "grpc_server_handling_seconds_bucket"
 REQUESTS = "quorate_operator_api_requests_total"
 OPERATION = of_cluster("quorate_cluster_operation_start_timestamp_seconds", 'kind="Grow"')
 
@@ -62,6 +63,9 @@ HEALTHY = {
     "corrupt": (of_member("quorate_alarm", 'type="CORRUPT"'), 0),
     "free": (of_member("quorate_volume_available_bytes"), 16),
     "size": (of_member("quorate_volume_size_bytes"), 100),
+    "quick_puts": (of_member(CALLS, 'grpc_method="Put", le="0.25"'), rising(995)),
+    "puts": (of_member(CALLS, 'grpc_method="Put", le="1"'), rising(1000)),
+    "all_puts": (of_member(CALLS, 'grpc_method="Put", le="+Inf"'), rising(1000)),
     "quick_syncs": (of_member(SYNCS, 'le="0.128"'), rising(995)),
     "syncs": (of_member(SYNCS, 'le="1.024"'), rising(1000)),
     "all_syncs": (of_member(SYNCS, 'le="+Inf"'), rising(1000)),
@@ -140,6 +144,7 @@ CASES = {
     "at the quota": ({"used": 100, "no_space": 1}, "QuotaNearlyFull OutOfSpace"),
     "corruption": ({"corrupt": 1}, "Corruption"),
     "a full volume": ({"free": 14}, "VolumeNearlyFull"),
+    "slow puts": ({"quick_puts": rising(900)}, "SlowRequests"),
     "a slow disk": ({"quick_syncs": rising(900)}, "SlowDisk"),
     "a disk that hangs, so that no sync ends": (
         {"quick_syncs": 995, "syncs": 1000, "all_syncs": 1000, "pending": rising(60), "stalled": 1},

@@ -1,4 +1,4 @@
-"""status, etcdctl and report, on real members."""
+"""status, top, usage, etcdctl and report, on real members."""
 
 import base64
 import json
@@ -73,6 +73,28 @@ def demo(stage):
 
 def by_name(status):
     return {member["name"]: member for member in status["members"]}
+
+
+def test_top_and_usage_ask_the_members_that_are_left(stage, demo):
+    demo.bootstrap(3)
+    for member in demo.members:
+        etcdctl(member, "put", f"/shop/{member.name}", "value", user=f"root:{PASSWORD}")
+    top = json.loads(stage.output("top", "--by=prefix", "-o", "json"))
+    assert [(row["name"], row["requests"]) for row in top["rows"]] == [("/shop/", 3)]
+
+    demo.members[0].kill()
+    watch = stage.plugin("top", "demo", "--watch")
+    wait_for("two rounds", lambda: watch.out.count("Left out: demo-1") >= 2, WAIT_TIMEOUT)
+    watch.press_ctrl_c()
+    assert watch.code == 130
+    assert re.search(r"^3 .* /shop/$", stage.output("usage"), re.MULTILINE)
+    usage = json.loads(stage.output("usage", "demo", "/shop/demo-2", "-o", "json"))
+    assert usage["total"]["keys"] == 1
+
+    for member in demo.members:
+        member.kill()
+    for command in ("top", "usage"):
+        assert "no member of demo serves" in stage.refusal(command)
 
 
 def test_status_and_etcdctl_work_until_the_last_member_is_gone(stage, demo):

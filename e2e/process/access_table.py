@@ -152,6 +152,8 @@ TABLE = [
     Row("Admin/ProbeEtcd", {}, OPERATOR, "no endpoint"),
     Row("Admin/Refound", {"found": _BOOTSTRAP_REQUEST}, OPERATOR, "give one source"),
     Row("Admin/TakeSnapshot", {"request_id": "1"}, OPERATOR, "without --backup-s3-bucket"),
+    Row("Diagnosis/Top", {}, ROOT),
+    Row("Diagnosis/Usage", {}, ROOT),
     Row("Follow/Demote", {"standby_id": 1, "generation": 9}, ROOT, "another promotion"),
     Row("Follow/Promote", {"id": 1}, ROOT, "not a standby"),
     Row("Follow/Status", {}, ROOT),

@@ -1,6 +1,7 @@
 """The values on /metrics follow what happens. The probes report alarms."""
 
 import json
+import re
 import shutil
 import subprocess
 import urllib.request
@@ -71,7 +72,9 @@ def test_a_stream_is_counted_until_its_client_goes(cluster):
             watcher.kill()
     wait_for("the end", lambda: count("handled") == 1)
     assert Scrape(member)("grpc_server_handled_total", grpc_code="Canceled", **watch) == 1
-    assert "grpc_server_handling_seconds" not in Scrape(member).types
+    timed = re.findall(r'handling_seconds_count{grpc_method="(\w+)"', member.probe("/metrics")[1])
+    assert {"Put", "Range", "Txn", "LeaseGrant", "Authenticate"} <= set(timed)
+    assert not {"Watch", "Status"} & set(timed)
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with direct.open(f"{member.client_url}/metrics") as page:
         assert b"\netcd_server_has_leader 1\n" in page.read()

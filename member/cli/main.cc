@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "member/cli/commands/backup_command.h"
+#include "member/cli/commands/diagnosis_command.h"
 #include "member/cli/commands/follow_command.h"
 #include "member/cli/commands/snapshot_command.h"
 #include "member/cli/config/configure.h"
@@ -87,6 +88,9 @@ int Main(int argc, char** argv) {
   }
   if (first == "follow") {
     return flags::RunCommand(ReadFollowCommand(std::span(arguments).subspan(1)), RunFollowCommand);
+  }
+  if (first == "top" || first == "usage") {
+    return flags::RunCommand(ReadDiagnosisCommand(arguments), RunDiagnosisCommand);
   }
   if (first == "snapshot") {
     return flags::RunCommand(ReadSnapshotCommand(std::span(arguments).subspan(1)),

@@ -47,8 +47,8 @@ void Redialer::Attempt() {
 void Redialer::OnFailure(const absl::Status& cause) {
   if (owner_.IsConnected(peer_)) return;
   if (std::exchange(last_failure_, cause) != cause) {
-    LogWarning("peer unreachable, will retry peer={:x} url={} hint={} cause={}", Raw(peer_),
-               url().text, hint() ? hint()->ip() : "none", Message(cause));
+    LogWarning("peer unreachable, will retry peer={:x} url={} hint={} name={} cause={}", Raw(peer_),
+               url().text, hint() ? hint()->ip() : "none", owner_.NameOf(peer_), Message(cause));
   }
   backoff_ = std::clamp(2 * backoff_, kFirstBackoff, kMaxBackoff);
   Schedule(backoff_);

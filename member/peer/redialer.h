@@ -17,6 +17,8 @@ class Redialer {
     virtual ~Owner() = default;
     virtual api::PeerIdentity identity() const = 0;
     virtual bool IsConnected(MemberId peer) const = 0;
+    // In quotes, for the log.
+    virtual std::string NameOf(MemberId peer) const = 0;
     // Must establish the link, and must not destroy the redialer.
     virtual void AddLink(std::unique_ptr<Link> link, const api::PeerIdentity& peer) = 0;
   };

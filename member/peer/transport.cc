@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "member/common/base/check.h"
+#include "member/common/base/escape.h"
 #include "member/common/base/log.h"
 #include "member/peer/handshake.h"
 #include "member/peer/priority.h"
@@ -177,9 +178,15 @@ void Transport::OnClosed(Link& link, const absl::Status& reason) {
                       Message(reason));
   }
   if (IsConnected(peer) && FindLink(peer, Incarnation{}) == nullptr) {
-    LogWarning("peer disconnected peer={:x} cause={}", Raw(peer), Message(reason));
+    LogWarning("peer disconnected peer={:x} name={} cause={}", Raw(peer), NameOf(peer),
+               Message(reason));
   }
   ChooseSender(peer);
+}
+
+std::string Transport::NameOf(MemberId peer) const {
+  const auto listed = peers_.find(peer);
+  return Escaped(listed != peers_.end() ? listed->second.name() : "");
 }
 
 std::unique_ptr<Link> Transport::Release(const Link& link) {
@@ -215,7 +222,8 @@ void Transport::ChooseSender(MemberId peer) {
     return local_->OnDisconnected(peer);
   }
   if (current == nullptr) {
-    LogInfo("peer connected peer={:x} address={}", Raw(peer), best->address().ToString());
+    LogInfo("peer connected peer={:x} address={} name={}", Raw(peer), best->address().ToString(),
+            NameOf(peer));
   }
   senders_[peer] = best;
   local_->OnConnected(peer);

@@ -60,6 +60,7 @@ class Transport final : public replica::Transport, private Link::Owner, private 
 
  private:
   api::PeerIdentity identity() const override { return local_->identity(); }
+  std::string NameOf(MemberId peer) const override;
   void AddLink(std::unique_ptr<Link> link, const api::PeerIdentity& peer) override;
   void OnFrame(Link& link, std::string_view frame) override;
   void OnRoundTrip(Link& link, Duration time) override;

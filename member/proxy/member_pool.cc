@@ -4,6 +4,7 @@
 #include <span>
 
 #include "member/common/base/log.h"
+#include "member/common/rpc/router.h"
 #include "member/proxy/identity.h"
 #include "member/proxy/unary_call.h"
 
@@ -67,6 +68,7 @@ std::shared_ptr<net::ClientCall> MemberPool::Begin(std::string_view path, const 
   }
   if (caller.needs_leader) metadata.emplace_back("hasleader", "true");
   if (!caller.timeout.empty()) metadata.emplace_back("grpc-timeout", caller.timeout);
+  if (!caller.address.empty()) metadata.emplace_back(rpc::kForwardedFor, caller.address);
   auto call = std::make_shared<net::ClientCall>(
       std::string(path), std::move(metadata), std::move(on_message),
       [caller, on_end = std::move(on_end)](absl::Status status) mutable {

@@ -87,7 +87,7 @@ class Process {
         metrics_(loop_, {.connections = kMetricsConnections, .buffers = rpc::ProbeBuffers()},
                  [this](const auto& exchange) { probes_.Serve(exchange); }) {
     AddServices(router_, components_);
-    front_end_.metrics().Prepare(router_, /*timed=*/false);
+    front_end_.metrics().Prepare(router_, /*time_all=*/false);
   }
 
   absl::Status Run() {

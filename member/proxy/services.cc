@@ -45,7 +45,10 @@ std::vector<const google::protobuf::ServiceDescriptor*> ForwardedServices() {
 }
 
 Caller CallerOf(const CallContext& context) {
-  return {std::string(context.token), std::string(context.certificate_name), context.needs_leader};
+  return {.token = std::string(context.token),
+          .certificate_name = std::string(context.certificate_name),
+          .needs_leader = context.needs_leader,
+          .address = std::string(context.address)};
 }
 
 Kind KindOf(const MethodDescriptor& method) {

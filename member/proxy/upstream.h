@@ -22,13 +22,15 @@ inline constexpr std::string_view kPasswordVersionPath = "/quorate.admin.v1.Acce
 // has not reached, as a token from before a restore does.
 inline constexpr char kOwnTimeout[] = "5S";
 
-// On whose behalf a call is made. The cluster learns only the token.
+// On whose behalf a call is made. The cluster learns only the token and the address.
 struct Caller {
   std::string token;
   std::string certificate_name;
   bool needs_leader = false;
   // When the cluster should abandon the call, in the format of grpc-timeout. Empty means never.
   std::string timeout;
+  // So that `quorate top` can name the client. Empty for a call that serves several clients.
+  std::string address;
 };
 
 inline absl::Status Parse(std::string_view bytes, google::protobuf::Message& message) {

@@ -4,13 +4,16 @@
 #include <memory>
 
 #include "member/common/api/peer.pb.h"
+#include "member/common/base/escape.h"
 #include "member/raft/core.h"
+#include "member/raft/membership.h"
 #include "member/replica/environment.h"
 #include "member/replica/options.h"
 #include "member/replica/own_commands.h"
 #include "member/replica/space/disk_space.h"
 #include "member/replica/space/revocable_views.h"
 #include "member/replica/stats.h"
+#include "member/replica/wait_clock.h"
 #include "member/store/store.h"
 
 namespace quorate::replica {
@@ -34,11 +37,17 @@ struct Context {
   Instant now;
   bool halted = false;
   Stats stats;
+  WaitClock waits;
   DiskSpace space;
   RevocableViews revocable_views;
 
   LogIndex applied() const { return LogIndex{store->applied().index()}; }
   bool has_leader() const { return core.leader() != MemberId{}; }
+  // For the log: the member's name in quotes, which is empty until the member has started.
+  std::string NameOf(MemberId id) const {
+    const api::Member* member = raft::FindMember(core.log().configuration(), id);
+    return Escaped(member != nullptr ? member->name() : "");
+  }
   void Send(MemberId to, const api::PeerMessage& message) const {
     environment.transport.Send(to, message);
   }

@@ -36,6 +36,7 @@ void Proposals::AddUnbounded(api::Command command, Reply<api::Result> reply) {
                   .action = store::Operation::ActionOf(command),
                   .deadline = context_.now + context_.options.request_timeout(),
                   .reply = std::move(reply)};
+  if (!context_.has_leader()) pending.waits_at_start = context_.waits.Read(context_.now);
   pending_bytes_ += pending.command.size();
   pending_.emplace_hint(pending_.end(), last_request_, std::move(pending));
   unsent_.push_back(last_request_);
@@ -106,6 +107,7 @@ void Proposals::MarkSent(Pending& pending) const {
   QUORATE_CHECK(pending.term == Term{}, "sending a command twice: sent_in={} term={}",
                 Raw(pending.term), Raw(context_.core.term()));
   pending.term = context_.core.term();
+  if (!pending.waits_at_start) pending.waits_at_start = context_.waits.Read(context_.now);
 }
 
 void Proposals::AppendOwn(raft::Leadership& leadership) {
@@ -186,6 +188,8 @@ void Proposals::Finish(Requests::iterator request, absl::StatusOr<api::Result> r
   // As in etcd, a request has succeeded once it is applied, even if the store rejected it.
   const bool applied = request->second.term != Term{} && !absl::IsUnavailable(result.status());
   context_.stats.writes.Add({request->second.action, applied}, now - arrived);
+  const std::optional<RequestPhases>& start = request->second.waits_at_start;
+  const ReplyScope scope(start ? context_.waits.Since(*start, now) : RequestPhases());
   Reply<api::Result> reply = std::move(request->second.reply);
   pending_bytes_ -= request->second.command.size();
   pending_.erase(request);

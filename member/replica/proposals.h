@@ -2,6 +2,7 @@
 
 #include <absl/container/btree_map.h>
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -51,6 +52,8 @@ class Proposals {
     Term term{};
     Instant deadline;
     Reply<api::Result> reply;
+    // The wait clock when the command was first sent, or began to wait for a leader.
+    std::optional<RequestPhases> waits_at_start;
   };
   struct Forwarded {
     std::string command;

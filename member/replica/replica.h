@@ -94,6 +94,7 @@ class Replica {
   QuotaEnforcer& quota_enforcer() { return quota_enforcer_; }
   const Stats& stats() const { return context_.stats; }
   Stats& stats() { return context_.stats; }
+  const WaitClock& waits() const { return context_.waits; }
 
   void AddObserver(Observer* observer) { observers_.push_back(observer); }
   void RemoveObserver(Observer* observer) { std::erase(observers_, observer); }
@@ -154,6 +155,7 @@ class Replica {
   bool SweepsHistory() const;
   SweepPace::Turn NextTurn() const;
   bool CanApply();
+  void NoteWait(Instant now);
   absl::Status ApplyCommitted();
   // Commits the store, and returns the time after that.
   absl::StatusOr<Instant> CommitStore(Instant now, bool compacted, bool sweep);

@@ -89,13 +89,18 @@ void Replica::Step() {
   if (CanApply()) {
     // Followers that learn of the commit now apply a slow entry at the same time as this member.
     environment().transport.SendNow();
+    context_.waits.Switch(&RequestPhases::apply, context_.now);
     if (const absl::Status applied = ApplyCommitted(); !applied.ok()) return Fail(applied);
     if (CanApply() || core().backlogged()) Wake();
+    const Instant end = environment().clock.Now();
+    NoteWait(end);
     // Before the next tick, which would take the peers' silence during that time for a failure.
-    if (const Duration took = environment().clock.Now() - context_.now; took > kSlowApply) {
+    if (const Duration took = end - context_.now; took > kSlowApply) {
       ReadClock();
       context_.core.ExtendElectionTimeout(took);
     }
+  } else {
+    NoteWait(context_.now);
   }
 
   // 5. The corruption check needs the digests and alarms from part 4. Part 8 needs its result.
@@ -204,6 +209,15 @@ bool Replica::CanApply() {
   return false;
 }
 
+void Replica::NoteWait(Instant now) {
+  const raft::Log& log = core().log();
+  const bool committed = context_.applied() < log.committed();
+  const bool syncing = log.durable() <= log.committed() && log.committed() < log.last().index;
+  WaitClock::Phase phase = committed ? &RequestPhases::apply : &RequestPhases::quorum;
+  if (committed ? apply_blocked_since_.has_value() : syncing) phase = &RequestPhases::disk;
+  context_.waits.Switch(phase, now);
+}
+
 absl::Status Replica::ApplyCommitted() {
   store::Store& store = *context_.store;
   const raft::Log& log = core().log();
@@ -285,7 +299,8 @@ void Replica::LogLeader() {
   if (std::exchange(logged_leader_, core().leader()) == core().leader()) return;
   if (context_.has_leader()) {
     ++stats().leader_changes;
-    LogInfo("there is a new leader leader={:x} term={}", Raw(core().leader()), Raw(core().term()));
+    LogInfo("there is a new leader leader={:x} term={} name={}", Raw(core().leader()),
+            Raw(core().term()), context_.NameOf(core().leader()));
   } else {
     LogInfo("there is no leader term={}", Raw(core().term()));
   }

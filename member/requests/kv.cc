@@ -56,7 +56,10 @@ struct KeyRead {
   }
 
   static void Attempt(Self self, bool admitted) {
-    if (const absl::Status status = self->Start(); !status.ok()) return self->Finish(status);
+    const auto start = [&] { return self->Start(); };
+    const absl::Status started =
+        admitted ? self->meter.Time(&RequestPhases::apply, start) : start();
+    if (!started.ok()) return self->Finish(started);
     const uint64_t bytes = store::BytesOf(self->lookups);
     if ((bytes > MemoryBudget::kOrdinaryBytes && !admitted) ||
         !self->replica.admission_queue().HasRoom(bytes)) {
@@ -91,7 +94,9 @@ struct KeyRead {
   static void Walk(Self self) {
     replica::Replica& replica = self->replica;
     // After a compaction of its revision, the read starts again, and nothing can overtake it twice.
-    self->walks_at_once = !self->lookups.front().Continue(replica.store().history()).ok();
+    self->walks_at_once = self->meter.Time(&RequestPhases::apply, [&] {
+      return !self->lookups.front().Continue(replica.store().history()).ok();
+    });
     if (const absl::Status fits = self->CheckSize(); !fits.ok()) return self->Finish(fits);
     const uint64_t bytes = store::BytesOf(self->lookups);
     self->reservation.Set(0);
@@ -107,7 +112,8 @@ struct KeyRead {
     shared->replica.OffloadOrRefuse(
         WorkerQueue::kReads,
         [shared, view = shared->replica.store().View()] {
-          return store::Finish(shared->lookups, *view);
+          return shared->meter.Time(&RequestPhases::disk,
+                                    [&] { return store::Finish(shared->lookups, *view); });
         },
         [shared](const absl::Status& status) { shared->Finish(status); });
   }
@@ -163,6 +169,7 @@ struct KeyRead {
 
   void Finish(const absl::Status& status) {
     meter.End(request, response, status);
+    const ReplyScope scope(meter.phases());
     // From here on, the receiver of the response accounts for its memory.
     reservation.Set(0);
     if (status.ok()) return reply(std::move(response));

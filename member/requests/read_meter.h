@@ -10,10 +10,27 @@ namespace quorate::requests {
 // Counts and times one read of keys, from the time that it is made.
 class ReadMeter {
  public:
-  explicit ReadMeter(replica::Replica& replica) : replica_(replica), arrived_(Now()) {}
+  explicit ReadMeter(replica::Replica& replica)
+      : replica_(replica), arrived_(Now()), waits_at_arrival_(replica.waits().Read(arrived_)) {}
 
   // The store is as fresh as the read needs it.
-  void Begin() { began_ = Now(); }
+  void Begin() {
+    began_ = Now();
+    CountCatchingUp(*began_);
+  }
+
+  // Runs `work`, and adds its time to `phase`. The thread that has the read may call it.
+  auto Time(replica::WaitClock::Phase phase, const auto& work) {
+    const Instant start = Now();
+    auto result = work();
+    phases_.*phase += Now() - start;
+    return result;
+  }
+
+  const RequestPhases& phases() {
+    if (!began_) CountCatchingUp(Now());
+    return phases_;
+  }
 
   void End(const etcdserverpb::RangeRequest& /*request*/, const auto& /*response*/,
            const absl::Status& status) const {
@@ -35,8 +52,16 @@ class ReadMeter {
  private:
   Instant Now() const { return replica_.environment().clock.Now(); }
 
+  // A read does not wait for this member's log, however busy that is.
+  void CountCatchingUp(Instant now) {
+    phases_.apply = replica_.waits().Since(waits_at_arrival_, now).apply;
+    phases_.quorum = now - arrived_ - phases_.apply;
+  }
+
   replica::Replica& replica_;
   const Instant arrived_;
+  const RequestPhases waits_at_arrival_;
+  RequestPhases phases_;
   std::optional<Instant> began_;
 };
 

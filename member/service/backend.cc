@@ -10,7 +10,8 @@
 namespace quorate::service {
 namespace {
 
-constexpr std::string_view kServedAlways[] = {"/quorate.admin.v1.Admin/", "/grpc.",
+constexpr std::string_view kServedAlways[] = {"/quorate.admin.v1.Admin/",
+                                              "/quorate.admin.v1.Diagnosis/", "/grpc.",
                                               "/etcdserverpb.Maintenance/Status"};
 
 constexpr std::string_view kServedWhileCorrupt[] = {

@@ -2,6 +2,7 @@
 
 #include "member/common/net/lifetime.h"
 #include "member/common/rpc/grpc_call.h"
+#include "member/diagnosis/subject.h"
 #include "member/requests/requests.h"
 #include "member/service/etcd_methods.h"
 #include "member/service/stream_caller.h"
@@ -20,11 +21,14 @@ size_t MaxUnsplitBytes(const MemoryBudget& buffers) { return buffers.limit() / 1
 
 class WatchCall final : public rpc::StreamHandler, private etcd::WatchSink {
  public:
-  WatchCall(watch::Hub& hub, const StreamCaller& caller, rpc::Stream& stream)
+  WatchCall(watch::Hub& hub, const StreamCaller& caller, std::string_view client,
+            rpc::Stream& stream)
       : replica_(hub.replica()),
         caller_(caller),
         stream_(stream),
-        session_(hub, caller.Current(), *this) {}
+        session_(hub, caller.Current(), *this) {
+    session_.set_client(std::string(client));
+  }
 
   void OnWritable() override { session_.OnWritable(); }
 
@@ -81,7 +85,8 @@ void AddWatchService(rpc::Router& router, Watches& watches) {
       "/etcdserverpb.Watch/Watch",
       [&watches](const rpc::CallContext& context, rpc::Stream& stream) -> rpc::Router::OpenResult {
         QUORATE_ASSIGN_OR_RETURN(watch::Hub* const hub, watches.Open());
-        return std::make_unique<WatchCall>(*hub, StreamCaller(watches.host(), context), stream);
+        return std::make_unique<WatchCall>(*hub, StreamCaller(watches.host(), context),
+                                           diagnosis::ClientName(context).view(), stream);
       });
 }
 

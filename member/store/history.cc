@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "member/common/base/hash.h"
+#include "member/store/record_size.h"
 #include "member/store/tables.h"
 
 namespace quorate::store {
@@ -13,9 +14,6 @@ namespace {
 // A record's name is its revision and sub-revision, big-endian so that they sort. The record of a
 // delete has only the key, and so is told from a put by its version of zero.
 constexpr size_t kNameBytes = 12;
-
-// What the engine adds to a record, roughly.
-constexpr uint64_t kRecordOverhead = 32;
 
 absl::Status RecordMismatch(KeyChange change, std::string_view property) {
   return absl::DataLossError(fmt::format(
@@ -119,8 +117,8 @@ KeyUpdate History::Note(const KeyEntry& entry, KeyChange change, const mvccpb::K
   }
   const uint64_t checksum = change.deleted ? 0 : Checksum(bytes);
   digest_ += checksum - entry.checksum;
-  bytes_ += change.bytes + kRecordOverhead;
-  appended_bytes_ += change.bytes + kRecordOverhead;
+  bytes_ += RecordSize(change);
+  appended_bytes_ += RecordSize(change);
   if (audit_ && entry.live()) audit_->OnReplaced(entry);
   return {change, {record.create_revision(), record.version(), record.lease(), checksum}};
 }
@@ -214,7 +212,7 @@ void History::Sweep(int budget, Revision keep_after, engine::Batch& batch) {
 
 void History::PruneIndex(int budget) {
   sweep_from_ = index_.Prune(*sweep_from_, compacted_, budget, [&](KeyChange change) {
-    bytes_ -= change.bytes + kRecordOverhead;
+    bytes_ -= RecordSize(change);
     NotePruned(change);
   });
 }
@@ -222,7 +220,7 @@ void History::PruneIndex(int budget) {
 // An image may have a change both in a key's entry and among the pruned ones.
 void History::NotePruned(KeyChange change) {
   if (pruned_.insert(change).second && change.revision > keep_after_) {
-    kept_bytes_ += change.bytes + kRecordOverhead;
+    kept_bytes_ += RecordSize(change);
   }
 }
 
@@ -235,7 +233,7 @@ absl::Status History::ContinueAudit(const AuditRun& run) {
 void History::LoadEntry(const KeyEntry& entry) {
   for (const KeyChange change : entry.changes) {
     index_.Append(entry.key, [&](const KeyEntry&) { return KeyUpdate{change, entry}; });
-    bytes_ += change.bytes + kRecordOverhead;
+    bytes_ += RecordSize(change);
     newest_in_image_ = std::max(newest_in_image_, change);
   }
   if (entry.lease != 0) attached_[entry.lease].emplace(entry.key);
@@ -276,7 +274,7 @@ void History::KeepAfter(Revision revision) {
   uint64_t between = 0;
   for (auto change = pruned_.lower_bound({low + 1});
        change != pruned_.end() && change->revision <= high; ++change) {
-    between += change->bytes + kRecordOverhead;
+    between += RecordSize(*change);
   }
   kept_bytes_ = revision > keep_after_ ? kept_bytes_ - between : kept_bytes_ + between;
   keep_after_ = revision;

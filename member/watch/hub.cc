@@ -129,6 +129,15 @@ void Hub::OnSnapshot() {
   }
 }
 
+void Hub::VisitBehind(absl::FunctionRef<void(const Watcher&, Revision)> visit) const {
+  if (behind_count() == 0) return;
+  for (Session* session : sessions_) {
+    for (const Watcher* watcher : session->behind().watchers) {
+      visit(*watcher, std::max<Revision>(revision_ - watcher->next + 1, 0));
+    }
+  }
+}
+
 void Hub::OnHalt() {
   halted_ = true;
   catch_up_.Halt();

@@ -34,6 +34,8 @@ class Hub final : private replica::Replica::Observer {
   size_t session_count() const { return sessions_.size(); }
   size_t watcher_count() const { return watcher_count_; }
   size_t behind_count() const { return catch_up_.size(); }
+  // Gives `visit` each watcher that is behind, and by how many revisions.
+  void VisitBehind(absl::FunctionRef<void(const Watcher&, Revision)> visit) const;
 
  private:
   friend class Session;

@@ -36,6 +36,11 @@ class Session {
   void SetCaller(api::Caller caller) { caller_ = std::move(caller); }
   void OnWritable();
 
+  // For naming whoever is behind.
+  const api::Caller& user() const { return user_; }
+  const std::string& client() const { return client_; }
+  void set_client(std::string client) { client_ = std::move(client); }
+
   // The rest is for the hub.
   bool congested() const { return large_ != nullptr || sink_.congested(); }
   // A revision whose events are larger must go through SendLarge.
@@ -72,6 +77,7 @@ class Session {
   api::Caller caller_;
   // The caller by user name, once that is known, because a watch outlives its token.
   api::Caller user_;
+  std::string client_;
   // The hash of the password that the token was issued for. Unset for a caller without a token.
   std::optional<std::string> password_;
   std::map<int64_t, Watcher> watchers_;

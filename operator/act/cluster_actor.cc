@@ -14,7 +14,8 @@ ClusterActor::ClusterActor(kube::Key key, std::string uid, const Dependencies& d
       uid_(std::move(uid)),
       deps_(dependencies),
       recovery_(deps_.members, deps_.objects, deps_.archive_results),
-      backups_(deps_.members, deps_.objects) {}
+      backups_(deps_.members, deps_.objects),
+      no_space_event_(deps_.members) {}
 
 absl::Status ClusterActor::Execute(const model::Step& step) {
   return ExecuteStep(step, view(), {deps_.objects, deps_.members, recovery_, backups_});
@@ -27,6 +28,9 @@ void ClusterActor::HintAddresses(bool unsettled) {
 void ClusterActor::UpdateDependentStatuses(const model::Status& summary) {
   UpdateRequestStatuses(view(), summary, deps_.objects);
   UpdateAccountStatuses(view(), deps_.objects);
+  // Unlike the reconciler's Events, this one is not logged, because it names a prefix.
+  if (const auto event = no_space_event_.After(view().observed, summary.leader))
+    RecordEvent(*event);
 }
 
 absl::Status ClusterActor::WriteStatus(const Json& status) {

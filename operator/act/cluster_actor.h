@@ -4,6 +4,7 @@
 #include <string>
 
 #include "operator/act/backups.h"
+#include "operator/act/no_space_event.h"
 #include "operator/act/recovery.h"
 #include "operator/kube/events.h"
 #include "operator/observe/cluster_observer.h"
@@ -41,6 +42,7 @@ class ClusterActor final : public reconcile::Actor {
   const Dependencies deps_;
   RecoveryCalls recovery_;
   BackupClient backups_;
+  NoSpaceEvent no_space_event_;
 };
 
 }  // namespace quorate::act

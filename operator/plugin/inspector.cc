@@ -3,6 +3,7 @@
 #include <future>
 #include <optional>
 
+#include "member/common/base/check.h"
 #include "member/common/client/methods.h"
 #include "operator/model/names.h"
 #include "operator/pki/pki.h"
@@ -38,6 +39,10 @@ absl::Status CheckRunning(const Json& pod) {
 class Inspector::MemberLink {
  public:
   MemberLink(Inspector& owner, std::string member) : owner_(owner), member_(std::move(member)) {}
+
+  const client::Connection* ConnectionIfTo(const std::string& member) const {
+    return member == member_ && connection_ ? &*connection_ : nullptr;
+  }
 
   void Open() {
     if (tunnel_ || SystemClock().Now() < retry_at_) return;
@@ -143,6 +148,15 @@ absl::StatusOr<Inspection> Inspector::Inspect() {
   return inspection;
 }
 
+const client::Connection& Inspector::ConnectionTo(const std::string& member) const {
+  const client::Connection* found = nullptr;
+  for (const auto& [uid, link] : links_) {
+    if (found == nullptr) found = link->ConnectionIfTo(member);
+  }
+  QUORATE_CHECK(found != nullptr, "calling a member that has not responded: member={}", member);
+  return *found;
+}
+
 void Inspector::AskMembers(const Json& pods, Inspection& inspection) {
   std::map<std::string, std::unique_ptr<MemberLink>> earlier = std::exchange(links_, {});
   std::map<std::string, MemberLink*> asked;
@@ -165,6 +179,23 @@ void Inspector::AskMembers(const Json& pods, Inspection& inspection) {
   for (const auto& [name, link] : asked) link->Connect();
   for (const auto& [name, link] : asked) link->SendRequest();
   for (const auto& [name, link] : asked) inspection.members[name].response = link->AwaitResponse();
+}
+
+absl::StatusOr<std::string> NewestServing(const Session& session, const Inspection& inspection) {
+  std::string newest;
+  uint64_t most = 0;
+  for (const auto& [name, member] : inspection.members) {
+    if (!member.response.ok() || member.response->state() != admin::v1::InspectResponse::SERVING ||
+        member.response->applied_index() <= most) {
+      continue;
+    }
+    newest = name;
+    most = member.response->applied_index();
+  }
+  if (!newest.empty()) return newest;
+  return absl::UnavailableError(
+      fmt::format("no member of {0} serves; see why with: kubectl quorate status {0} -n {1}",
+                  session.cluster.name, session.cluster.ns));
 }
 
 }  // namespace quorate::plugin

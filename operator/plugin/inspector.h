@@ -25,6 +25,10 @@ class Inspector {
   // Fails only if the QuorateCluster cannot be read.
   absl::StatusOr<Inspection> Inspect();
 
+  // For other calls to a member that has responded to the last inspection. It is valid until the
+  // next one.
+  const client::Connection& ConnectionTo(const std::string& member) const;
+
  private:
   class MemberLink;
 
@@ -35,5 +39,8 @@ class Inspector {
   client::Dispatcher dispatcher_;
   std::map<std::string, std::unique_ptr<MemberLink>> links_;  // By the pod's UID.
 };
+
+// The serving member that has applied the most.
+absl::StatusOr<std::string> NewestServing(const Session& session, const Inspection& inspection);
 
 }  // namespace quorate::plugin

@@ -6,6 +6,8 @@
 #include <thread>
 
 #include "member/common/base/version.h"
+#include "member/common/reports/diagnosis_flags.h"
+#include "operator/plugin/diagnose.h"
 #include "operator/plugin/etcdctl.h"
 #include "operator/plugin/report.h"
 #include "operator/plugin/show.h"
@@ -38,6 +40,7 @@ class CommandLine {
     app_.footer("Every command takes these options, and has a --help of its own.");
     AddKubectlFlags();
     AddReadingCommands();
+    AddDiagnosingCommands();
     AddChangingCommands();
     AddFollowCommands();
   }
@@ -151,6 +154,17 @@ class CommandLine {
         Add("report", "Write a support bundle, without data or secrets", ZeroIfOk(WriteReport));
     report->add_option("--file", options_.file, "The .tar.gz to create");
     AddMemberTimeout(report);
+  }
+
+  void AddDiagnosingCommands() {
+    CLI::App* top = Add("top", reports::kTopHelp, ZeroIfOk(ShowTop));
+    reports::AddTopFlags(*top, options_.top);
+    CLI::App* usage = Add("usage", reports::kUsageHelp, ZeroIfOk(ShowUsage));
+    reports::AddUsageFlags(*usage, options_.usage);
+    for (CLI::App* app : {top, usage}) {
+      AddOutput(app);
+      AddMemberTimeout(app);
+    }
   }
 
   CLI::App* AddChange(const char* name, const char* help, BuildRequest build_request,

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "member/common/base/clock.h"
+#include "member/common/reports/top.h"
 #include "operator/kube/kubectl.h"
 
 namespace quorate::plugin {
@@ -36,6 +37,9 @@ struct Options {
   std::vector<std::string> etcdctl_arguments;
 
   std::string file;
+
+  reports::TopOptions top;
+  admin::v1::UsageRequest usage;
 };
 
 }  // namespace quorate::plugin

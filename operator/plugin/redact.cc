@@ -81,6 +81,9 @@ bool IsOwnContainer(std::string_view name) {
 Json Redacted(Json objects) {
   if (objects.is_object()) {
     if (TextAt(objects, "/kind") == "Secret") objects = DescribeSecret(objects);
+    if (objects.contains("involvedObject") && TextAt(objects, "/reason") == "NoSpace") {
+      objects["message"] = kRedacted;
+    }
     objects.erase("managedFields");
     for (const auto& [key, value] : objects.items()) RedactField(key, value);
   }
@@ -100,6 +103,18 @@ std::string RedactUrlCredentials(std::string text) {
     if (login != text.npos) text.replace(at, login, kRedacted);
   }
   return text;
+}
+
+std::string RedactSlowRequests(const std::string& log) {
+  std::istringstream lines(log);
+  std::string kept;
+  for (std::string line; std::getline(lines, line);) {
+    const size_t phrase = line.find("slow request");
+    const size_t user = std::min(line.find(" user=", phrase), line.find(R"(,"user":)", phrase));
+    if (user != line.npos) line.replace(user, line.npos, fmt::format(" {}", kRedacted));
+    kept += line + "\n";
+  }
+  return kept;
 }
 
 std::string LinesAbout(const std::string& log, const kube::Key& cluster) {

@@ -56,23 +56,11 @@ absl::StatusOr<int> ShowStatus(const Session& session, const Options& options) {
 absl::Status ShowFollowing(const Session& session, const Options& options) {
   QUORATE_ASSIGN_OR_RETURN(const Inspection inspection,
                            Inspector(session, options.member_timeout).Inspect());
-  const admin::v1::InspectResponse* newest = nullptr;
-  for (const auto& [name, member] : inspection.members) {
-    if (!member.response.ok() || member.response->state() != admin::v1::InspectResponse::SERVING)
-      continue;
-    if (newest == nullptr || member.response->applied_index() > newest->applied_index()) {
-      newest = &*member.response;
-    }
-  }
-  const model::Cluster& cluster = session.cluster;
-  if (newest == nullptr) {
-    return absl::UnavailableError(
-        fmt::format("no member of {0} serves; see why with: kubectl quorate status {0} -n {1}",
-                    cluster.name, cluster.ns));
-  }
+  QUORATE_ASSIGN_OR_RETURN(const std::string member, NewestServing(session, inspection));
+  const InspectResult& newest = inspection.members.at(member).response;
   if (!newest->has_follow()) {
     return absl::FailedPreconditionError(
-        fmt::format("{} is no standby, and has no spec.follow", cluster.name));
+        fmt::format("{} is no standby, and has no spec.follow", session.cluster.name));
   }
   return Print(options.json ? reports::FollowStatusAsJson(newest->follow())
                             : reports::FollowStatusAsText(newest->follow()));

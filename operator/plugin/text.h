@@ -5,24 +5,20 @@
 #include <string_view>
 #include <vector>
 
+#include "member/common/reports/table.h"
 #include "operator/resources/fields.h"
 
 namespace quorate::plugin {
 
 using kube::Json;
 using kube::TextAt;
+using reports::FormatBytes;
+using reports::Row;
+using reports::Table;
 using resources::At;
-
-using Row = std::vector<std::string>;
-
-// Columns two spaces apart. A row's last cell may be of any length without widening its column.
-std::string Table(const std::vector<Row>& rows);
 
 // The text or number at `pointer`, or the items of a list with commas between them.
 std::string FormatField(const Json& object, const char* pointer);
-
-// Such as "1.5 MiB".
-std::string FormatBytes(uint64_t count);
 
 // From one time in RFC 3339 to another, in its two largest units, such as "3h12m".
 std::string Elapsed(const std::string& from, const std::string& to);

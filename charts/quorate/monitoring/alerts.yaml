@@ -112,6 +112,15 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Writes to the disk of {{ $labels.namespace }}/{{ $labels.quorate_member }} take over 250 ms."
+      - alert: QuorateSlowRequests
+        expr: |
+          histogram_quantile(0.99, sum by (namespace, quorate_cluster, grpc_method, le) (
+            rate(grpc_server_handling_seconds_bucket{quorate_member!="", grpc_method=~"Range|Put|DeleteRange|Txn"}[5m])
+          )) > 0.5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "One in a hundred {{ $labels.grpc_method }} requests to {{ $labels.namespace }}/{{ $labels.quorate_cluster }} takes over 500 ms."
       - alert: QuorateDiskStalled
         expr: max by (namespace, quorate_cluster, quorate_member) (quorate_disk_stalled{quorate_member!=""}) == 1
         for: 1m

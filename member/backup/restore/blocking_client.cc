@@ -14,7 +14,6 @@
 namespace quorate::restore {
 namespace {
 
-constexpr Duration kCallTimeout = std::chrono::seconds(5);
 // etcd begins a snapshot only once it has committed its backend.
 constexpr Duration kStreamTimeout = std::chrono::minutes(1);
 
@@ -120,8 +119,8 @@ absl::Status BlockingClient::LogIn(const std::string& user, const std::string& p
 }
 
 absl::Status BlockingClient::Call(const char* path, const google::protobuf::MessageLite& request,
-                                  google::protobuf::MessageLite& response) const {
-  return Exchange(path, request, response, absl::OkStatus, kCallTimeout);
+                                  google::protobuf::MessageLite& response, Duration timeout) const {
+  return Exchange(path, request, response, absl::OkStatus, timeout);
 }
 
 absl::Status BlockingClient::Stream(const char* path, const google::protobuf::MessageLite& request,

@@ -20,6 +20,8 @@ namespace quorate::restore {
 // Blocking gRPC calls to the member or etcd that data is copied from, or to a discovery service.
 class BlockingClient {
  public:
+  static constexpr Duration kCallTimeout = std::chrono::seconds(5);
+
   struct Options {
     // HOST:PORT, with an IPv6 address in brackets.
     std::string address;
@@ -45,7 +47,7 @@ class BlockingClient {
   absl::Status LogIn(const std::string& user, const std::string& password);
 
   absl::Status Call(const char* path, const google::protobuf::MessageLite& request,
-                    google::protobuf::MessageLite& response) const;
+                    google::protobuf::MessageLite& response, Duration timeout = kCallTimeout) const;
   // Sets `response` to each message in turn, and then calls `on_message`. The timeout applies to
   // each message, and not to the stream as a whole.
   absl::Status Stream(const char* path, const google::protobuf::MessageLite& request,

@@ -23,6 +23,14 @@ void AddConnectionFlags(CLI::App& command, ConnectionFlags& flags) {
   add("--key", "ETCDCTL_KEY", "PATH", flags.key_file, "Its key.");
 }
 
+void AddFormatFlag(CLI::App& command, bool& json) {
+  command
+      .add_option_function<std::string>(
+          "-w,--write-out", [&json](const std::string& format) { json = format == "json"; },
+          "The default is table.")
+      ->check(CLI::IsMember({"table", "json"}));
+}
+
 absl::StatusOr<ClusterClient> ClusterClient::For(const ConnectionFlags& flags) {
   client::Credentials credentials;
   for (const auto& [path, content] : {std::pair(&flags.ca_file, &credentials.ca),
@@ -51,18 +59,44 @@ absl::StatusOr<ClusterClient> ClusterClient::For(const ConnectionFlags& flags) {
   return cluster;
 }
 
+ClusterClient ClusterClient::With(std::vector<restore::BlockingClient::Options> endpoints) const {
+  ClusterClient other;
+  other.endpoints_ = std::move(endpoints);
+  other.user_ = user_;
+  other.password_ = password_;
+  return other;
+}
+
+std::vector<ClusterClient> ClusterClient::OneForEachEndpoint() const {
+  std::vector<ClusterClient> clients;
+  clients.reserve(endpoints_.size());
+  for (const auto& endpoint : endpoints_) clients.push_back(With({endpoint}));
+  return clients;
+}
+
+std::optional<ClusterClient> ClusterClient::At(const std::vector<std::string>& urls) const {
+  const restore::BlockingClient::Options& own = endpoints_.front();
+  std::vector<restore::BlockingClient::Options> endpoints;
+  for (const std::string& url : urls) {
+    auto options = restore::BlockingClient::OptionsFor(url, own.credentials);
+    if (options.ok() && (options->tls || !own.tls)) endpoints.push_back(*std::move(options));
+  }
+  if (endpoints.empty()) return std::nullopt;
+  return With(std::move(endpoints));
+}
+
 absl::Status ClusterClient::CallCurrent(const char* path,
                                         const google::protobuf::MessageLite& request,
                                         google::protobuf::MessageLite& response) {
   if (client_) {
-    absl::Status status = client_->Call(path, request, response);
+    absl::Status status = client_->Call(path, request, response, timeout_);
     if (status != errors::InvalidToken() && status != errors::AuthRevisionOld() &&
         status != errors::UserEmpty())
       return status;
   }
   client_.emplace(endpoints_[current_]);
   if (!user_.empty()) QUORATE_RETURN_IF_ERROR(client_->LogIn(user_, password_));
-  return client_->Call(path, request, response);
+  return client_->Call(path, request, response, timeout_);
 }
 
 absl::Status ClusterClient::Call(const char* path, const google::protobuf::MessageLite& request,

@@ -23,22 +23,34 @@ struct ConnectionFlags {
 };
 
 void AddConnectionFlags(CLI::App& command, ConnectionFlags& flags);
+// -w table|json.
+void AddFormatFlag(CLI::App& command, bool& json);
 
 class ClusterClient {
  public:
   // Reads the files, and checks the endpoints. It does not connect yet.
   static absl::StatusOr<ClusterClient> For(const ConnectionFlags& flags);
 
+  std::vector<ClusterClient> OneForEachEndpoint() const;
+  // A client with the same credentials for a member's client URLs. If this one uses TLS, it leaves
+  // out those that do not. Unset if none is left.
+  std::optional<ClusterClient> At(const std::vector<std::string>& urls) const;
+
+  // For each call but the login.
+  void set_timeout(Duration timeout) { timeout_ = timeout; }
+
   // Tries each endpoint until one answers, so the call must be safe to repeat. It blocks.
   absl::Status Call(const char* path, const google::protobuf::MessageLite& request,
                     google::protobuf::MessageLite& response);
 
  private:
+  ClusterClient With(std::vector<restore::BlockingClient::Options> endpoints) const;
   absl::Status CallCurrent(const char* path, const google::protobuf::MessageLite& request,
                            google::protobuf::MessageLite& response);
 
   std::vector<restore::BlockingClient::Options> endpoints_;
   size_t current_ = 0;
+  Duration timeout_ = restore::BlockingClient::kCallTimeout;
   std::string user_;
   std::string password_;
   std::optional<restore::BlockingClient> client_;

@@ -5,7 +5,6 @@
 
 #include "member/cli/commands/subcommand.h"
 #include "member/common/base/random.h"
-#include "member/common/flags/values.h"
 #include "member/common/reports/follow.h"
 #include "member/follow/paths.h"
 
@@ -76,7 +75,6 @@ absl::Status Promote(ClusterClient& cluster, bool force, FollowStatus& status) {
 
 absl::StatusOr<FollowCommand> ReadFollowCommand(std::span<const std::string_view> arguments) {
   FollowCommand command;
-  std::string format = "table";
   CLI::App app("Shows or promotes a standby. Only root may do that.", "quorate follow");
   app.option_defaults()->take_last();
   app.require_subcommand(1);
@@ -87,13 +85,10 @@ absl::StatusOr<FollowCommand> ReadFollowCommand(std::span<const std::string_view
                     "For a source that is gone. Its last writes may be lost.");
   for (CLI::App* verb : {status, promote}) {
     AddConnectionFlags(*verb, command.connection);
-    verb->add_option("-w,--write-out", format, "table (the default) or json.")->type_name("FORMAT");
+    AddFormatFlag(*verb, command.json);
   }
   QUORATE_ASSIGN_OR_RETURN(
       command.help, ParseArguments(app, arguments, "`quorate follow status|promote --help`"));
-  const absl::StatusOr<size_t> chosen = flags::Choice(format, {"table", "json"});
-  if (!chosen.ok()) return flags::About("--write-out", chosen.status());
-  command.json = *chosen == 1;
   command.promote = promote->parsed();
   return command;
 }

@@ -13,6 +13,7 @@
 #include "member/common/net/tls.h"
 #include "member/common/net/url.h"
 #include "member/common/rpc/http_policy.h"
+#include "member/diagnosis/thresholds.h"
 #include "member/engine/rocks_engine.h"
 #include "member/follow/settings.h"
 #include "member/replica/options.h"
@@ -71,6 +72,7 @@ struct Config {
   Duration scrub_interval{};
   int64_t scrub_bytes_per_second = 0;
   bool extensive_metrics = false;
+  diagnosis::Thresholds slow;
 
   std::vector<net::Url> listen_client_urls;
   std::vector<net::Url> listen_client_http_urls;

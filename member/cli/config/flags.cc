@@ -115,6 +115,18 @@ absl::StatusOr<std::vector<std::string>> Outputs(std::string_view text) {
   return outputs;
 }
 
+Setter IntoThreshold(Duration diagnosis::Thresholds::* threshold) {
+  return [=](std::string_view text, Config& config) -> absl::Status {
+    if (text.empty()) return absl::OkStatus();
+    QUORATE_ASSIGN_OR_RETURN(const Duration period, flags::GoDuration(text));
+    // Files that were written for etcd often have a zero for the default.
+    if (period <= Duration{}) return absl::OkStatus();
+    config.slow.*threshold = period;
+    config.slow.log_names = true;
+    return absl::OkStatus();
+  };
+}
+
 // The outputs are already set, because they come earlier in the table.
 absl::Status EnableRotation(std::string_view text, Config& config) {
   QUORATE_ASSIGN_OR_RETURN(const bool on, Switch(text));
@@ -461,8 +473,14 @@ std::span<const Flag> AllFlags() {
       {"follow-encryption-key-file", "PATH", "", "That archive's encryption key.",
        Into(Text, &Config::follow, &follow::Settings::encryption_key_file)},
 
-      {"metrics", "LEVEL", "basic", "basic, or extensive to time each call.",
+      {"metrics", "LEVEL", "basic", "basic, or extensive to time every method.",
        SetMetricsLevel},
+      {"warning-unary-request-duration", "DURATION", "",
+       "Log requests that take longer; 300ms if unset. Setting it adds users and keys to the lines.",
+       IntoThreshold(&diagnosis::Thresholds::request)},
+      {"warning-apply-duration", "DURATION", "",
+       "The same, for a read of keys and for applying a write; 100ms if unset.",
+       IntoThreshold(&diagnosis::Thresholds::apply)},
       {"log-format", "FORMAT", "console", "console or json.",
        Into(OneOf<LogFormat>({"console", "json"}), &Config::log_format)},
       {"log-outputs", "OUTPUTS", "stderr", "stderr, stdout, or files to append to.",
@@ -500,6 +518,7 @@ std::string Usage() {
       "Usage: quorate [flags]\n       quorate snapshot save|restore|status FILE [flags]\n"
       "       quorate backup list|verify|restore s3://BUCKET/PREFIX [flags]\n"
       "       quorate follow status|promote [flags]\n"
+      "       quorate top [flags]\n       quorate usage [PREFIX] [flags]\n"
       "       quorate grpc-proxy start [flags]\n\n"
       "Runs one member of a cluster that speaks etcd's v3 API.\n\n";
   return usage + flags::Help(AllFlags()) +

@@ -72,8 +72,6 @@ std::vector<Flag> MakeFlags() {
          {"client-cert-file", "client-key-file"});
   ignore(kSwitch, "pprof is for Go programs; use perf", {"enable-pprof"});
   ignore(kValue, "there is one logger", {"logger"});
-  ignore(kValue, "requests are not logged; use --metrics extensive",
-         {"warning-apply-duration", "warning-unary-request-duration"});
   ignore(kValue, "there is no downgrade", {"downgrade-check-time"});
   ignore(kSwitch, "use --log-level", {"debug"});
   ignore(kValue, "use --log-level", {"log-package-levels"});

@@ -8,6 +8,7 @@
 #include "member/service/cluster_service.h"
 #include "member/service/concurrency/election_service.h"
 #include "member/service/concurrency/lock_service.h"
+#include "member/service/diagnosis_service.h"
 #include "member/service/follow_service.h"
 #include "member/service/health_service.h"
 #include "member/service/kv_service.h"
@@ -42,6 +43,11 @@ absl::StatusOr<client::Credentials> DialCredentials(const net::TlsOptions& tls) 
                            disk.Read(own_pair ? tls.dial_cert_file : tls.cert_file));
   QUORATE_ASSIGN_OR_RETURN(credentials.key, disk.Read(own_pair ? tls.dial_key_file : tls.key_file));
   return credentials;
+}
+
+rpc::Backend Recorded(rpc::Backend backend, diagnosis::CallRecorder& recorder) {
+  backend.observe = std::bind_front(&diagnosis::CallRecorder::Observe, &recorder);
+  return backend;
 }
 
 void ReportPeers(MemberId self, const peer::Transport& transport, metrics::Page& page) {
@@ -86,7 +92,9 @@ Servers::Servers(net::EventLoop& loop, host::Host& host, peer::Transport& transp
       backup_service_(router_, host, config.backup,
                       [&config] { return DialCredentials(config.peer_tls); }),
       standby_(host, std::move(source), config.follow.quiet_time),
-      front_end_(loop, router_, service::MemberBackend(host, probes_, config.replica)),
+      recorder_(service::NewCallRecorder(host, config.slow)),
+      front_end_(loop, router_,
+                 Recorded(service::MemberBackend(host, probes_, config.replica), *recorder_)),
       client_(loop,
               {.connections = std::min(Files().clients, config.max_connections),
                .input_bytes = front_end_.max_body_bytes(),
@@ -112,6 +120,7 @@ Servers::Servers(net::EventLoop& loop, host::Host& host, peer::Transport& transp
   service::AddMaintenanceService(router_, host);
   service::AddSnapshotService(router_, host);
   service::AddFollowService(router_, host, standby_);
+  service::AddDiagnosisService(router_, watches_, *recorder_);
   service::AddAdminService(router_, host,
                            [&transport](const auto& hints) { return transport.Hint(hints); });
   front_end_.metrics().Prepare(router_, config.extensive_metrics);
@@ -121,6 +130,7 @@ Servers::Servers(net::EventLoop& loop, host::Host& host, peer::Transport& transp
     ReportPeers(host.member_id(), transport, page);
     backup_service_.Report(page);
     service::ReportFollowing(standby_, page);
+    service::ReportSlowRequests(*recorder_, page);
     ReportWatches(watches_.hub(), page);
   });
 }

@@ -6,6 +6,7 @@
 #include "member/common/net/http_server.h"
 #include "member/common/rpc/front_end.h"
 #include "member/common/rpc/router.h"
+#include "member/diagnosis/call_recorder.h"
 #include "member/follow/standby.h"
 #include "member/host/host.h"
 #include "member/peer/transport.h"
@@ -42,6 +43,7 @@ class Servers {
   service::Watches watches_;
   service::BackupService backup_service_;
   follow::Standby standby_;
+  const std::shared_ptr<diagnosis::CallRecorder> recorder_;
   rpc::FrontEnd front_end_;
   net::HttpServer client_;
   net::HttpServer admin_;

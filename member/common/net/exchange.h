@@ -43,7 +43,9 @@ struct ConnectionInfo {
 // kept, because the handler has a copy. Use it on the loop.
 class Exchange {
  public:
-  virtual ~Exchange() = default;
+  virtual ~Exchange() {
+    if (on_release_) on_release_();
+  }
 
   std::string_view method() const { return header(":method"); }
   // The path and the query, as the client wrote them. The query begins with its "?", or is empty.
@@ -107,6 +109,9 @@ class Exchange {
   // Spurious wake-ups are possible. The task replaces any earlier task. It is dropped if the
   // response ends first, so it may own the exchange.
   void Await(Task task);
+  // Runs `task` when the exchange is destroyed. Over HTTP/2, the connection keeps the exchange
+  // until it has written the whole response, or the client has gone.
+  void OnRelease(Task task) { on_release_ = std::move(task); }
 
  protected:
   Exchange(std::shared_ptr<const ConnectionInfo> remote, Instant deadline);
@@ -147,6 +152,7 @@ class Exchange {
   Instant deadline_;
   bool closed_ = false;
   Task waiting_;
+  Task on_release_;
 };
 
 // Called for each request once its headers have arrived.

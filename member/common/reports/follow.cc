@@ -4,7 +4,7 @@
 #include <absl/time/time.h>
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
+#include "member/common/reports/json.h"
 
 namespace quorate::reports {
 namespace {
@@ -95,7 +95,6 @@ std::string FollowStatusAsText(const FollowStatus& status) {
 }
 
 std::string FollowStatusAsJson(const FollowStatus& status) {
-  using Json = nlohmann::ordered_json;
   const FollowState& state = status.state();
   const admin::v1::FollowReport& report = state.report();
   const auto id = [](uint64_t number) {
@@ -132,7 +131,7 @@ std::string FollowStatusAsJson(const FollowStatus& status) {
       {"stragglers", std::vector(report.stragglers().begin(), report.stragglers().end())},
       {"promotion", promotion},
       {"error", ErrorOf(state)}};
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return JsonText(json);
 }
 
 }  // namespace quorate::reports

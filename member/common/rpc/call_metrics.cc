@@ -9,7 +9,6 @@ using Kind = Router::Kind;
 constexpr size_t kMaxVersions = 32;
 constexpr size_t kMaxVersionBytes = 16;
 
-// As Go spells them.
 constexpr const char* kCodeNames[] = {
     "OK",       "Canceled",       "Unknown",          "InvalidArgument",   "DeadlineExceeded",
     "NotFound", "AlreadyExists",  "PermissionDenied", "ResourceExhausted", "FailedPrecondition",
@@ -18,6 +17,14 @@ constexpr const char* kCodeNames[] = {
 
 bool IsStream(Kind kind) { return kind == Kind::kServerStream || kind == Kind::kBidiStream; }
 
+// A histogram has 14 series, so most methods get none unless the owner asks for it.
+bool IsAlwaysTimed(const Router::Method& method) {
+  const std::string& path = method.grpc_path;
+  return method.kind == Kind::kUnary &&
+         (path.starts_with("/etcdserverpb.KV/") || path.starts_with("/etcdserverpb.Lease/") ||
+          path == "/etcdserverpb.Auth/Authenticate");
+}
+
 class MeteredCall final : public Call {
  public:
   MeteredCall(std::unique_ptr<Call> call, CallMeter meter)
@@ -25,7 +32,7 @@ class MeteredCall final : public Call {
 
   absl::Status Decode(google::protobuf::Message& request) override {
     QUORATE_RETURN_IF_ERROR(call_->Decode(request));
-    meter_.Received(request.ByteSizeLong());
+    meter_.Received(request);
     return absl::OkStatus();
   }
 
@@ -89,21 +96,27 @@ void ReportStreamFailures(const char* api, const MethodCounts& counts, metrics::
 
 }  // namespace
 
-CallMeter::CallMeter(std::shared_ptr<MethodCounts> counts) : counts_(std::move(counts)) {
+const char* CodeName(absl::StatusCode code) { return kCodeNames[static_cast<size_t>(code)]; }
+
+CallMeter::CallMeter(std::shared_ptr<MethodCounts> counts, std::unique_ptr<CallObserver> observer)
+    : counts_(std::move(counts)), observer_(std::move(observer)) {
   ++counts_->started;
-  if (counts_->seconds) start_ = Instant::clock::now();
+  if (counts_->seconds || observer_) start_ = Instant::clock::now();
 }
 
-void CallMeter::Received(size_t bytes) {
+void CallMeter::Received(const google::protobuf::Message& request) {
   if (!counts_) return;
+  const size_t bytes = request.ByteSizeLong();
   ++counts_->messages_received;
   counts_->bytes_received += bytes;
+  if (observer_) observer_->OnRequest(request, bytes);
 }
 
 void CallMeter::Sent(size_t bytes) {
   if (!counts_) return;
   ++counts_->messages_sent;
   counts_->bytes_sent += bytes;
+  if (observer_) observer_->OnResponse(bytes);
 }
 
 void CallMeter::FailedToReceive() {
@@ -117,9 +130,12 @@ void CallMeter::FailedToSend() {
 void CallMeter::End(absl::StatusCode code) {
   if (!counts_) return;
   ++counts_->handled.at(static_cast<size_t>(code));
-  if (counts_->seconds) {
-    counts_->seconds->Observe(Seconds(Instant::clock::now() - start_));
+  if (counts_->seconds || observer_) {
+    const Instant end = Instant::clock::now();
+    if (counts_->seconds) counts_->seconds->Observe(Seconds(end - start_));
+    if (observer_) observer_->OnEnd(code, start_, end);
   }
+  observer_.reset();
   counts_.reset();
 }
 
@@ -127,19 +143,20 @@ std::unique_ptr<Call> Metered(std::unique_ptr<Call> call, CallMeter meter) {
   return std::make_unique<MeteredCall>(std::move(call), std::move(meter));
 }
 
-void CallMetrics::Prepare(const Router& router, bool timed) {
+void CallMetrics::Prepare(const Router& router, bool time_all) {
   // The default buckets of Prometheus's Go client.
   const std::vector<double> bounds = {0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10};
   for (const auto& [path, method] : router.methods()) {
     MethodCounts& counts = *CountsOf(method);
-    if (timed) counts.seconds.emplace(bounds);
+    if (time_all || IsAlwaysTimed(method)) counts.seconds.emplace(bounds);
   }
 }
 
-CallMeter CallMetrics::Begin(const Router::Method& method, std::string_view api_version) {
+CallMeter CallMetrics::Begin(const Router::Method& method, std::string_view api_version,
+                             std::unique_ptr<CallObserver> observer) {
   Requests& requests = RequestsOf(api_version);
   ++(IsStream(method.kind) ? requests.stream : requests.unary);
-  return CallMeter(CountsOf(method));
+  return {CountsOf(method), std::move(observer)};
 }
 
 const std::shared_ptr<MethodCounts>& CallMetrics::CountsOf(const Router::Method& method) {

@@ -13,9 +13,13 @@
 
 #include "member/common/base/clock.h"
 #include "member/common/metrics/page.h"
+#include "member/common/rpc/call_observer.h"
 #include "member/common/rpc/router.h"
 
 namespace quorate::rpc {
+
+// As Go spells it.
+const char* CodeName(absl::StatusCode code);
 
 struct MethodCounts {
   Router::Kind kind{};
@@ -36,12 +40,13 @@ struct MethodCounts {
 // cancelled.
 class CallMeter {
  public:
-  explicit CallMeter(std::shared_ptr<MethodCounts> counts);
+  // `observer` may be null.
+  CallMeter(std::shared_ptr<MethodCounts> counts, std::unique_ptr<CallObserver> observer);
   CallMeter(CallMeter&&) = default;
   ~CallMeter() { End(absl::StatusCode::kCancelled); }
 
-  // Each takes the size of one message in protobuf's encoding.
-  void Received(size_t bytes);
+  void Received(const google::protobuf::Message& request);
+  // Takes the size of one message in protobuf's encoding.
   void Sent(size_t bytes);
   void FailedToReceive();
   void FailedToSend();
@@ -50,6 +55,7 @@ class CallMeter {
  private:
   // Null once the call has ended. Shared, because a call can outlive the server.
   std::shared_ptr<MethodCounts> counts_;
+  std::unique_ptr<CallObserver> observer_;
   Instant start_;
 };
 
@@ -60,11 +66,12 @@ std::unique_ptr<Call> Metered(std::unique_ptr<Call> call, CallMeter meter);
 class CallMetrics {
  public:
   // Exports zeros for all of the router's methods, so that a method's first call shows as an
-  // increase. With `timed`, it also measures how long each call takes.
-  void Prepare(const Router& router, bool timed);
+  // increase. It measures how long the calls on keys and leases and the logins take, or all calls.
+  void Prepare(const Router& router, bool time_all);
 
   // `api_version` is the version that the client reports.
-  CallMeter Begin(const Router::Method& method, std::string_view api_version);
+  CallMeter Begin(const Router::Method& method, std::string_view api_version,
+                  std::unique_ptr<CallObserver> observer);
 
   void Report(metrics::Page& page) const;
 

@@ -34,7 +34,9 @@ bool NeedsLeader(const net::Exchange& exchange, std::string_view prefix) {
 
 CallContext Identify(const Backend& backend, Listener listener, const net::Exchange& exchange,
                      std::string_view prefix) {
-  CallContext context{.needs_leader = NeedsLeader(exchange, prefix)};
+  CallContext context{.needs_leader = NeedsLeader(exchange, prefix),
+                      .address = exchange.remote().ip,
+                      .forwarded_for = exchange.header(kForwardedFor)};
   const bool is_websocket = exchange.wants_websocket();
   const bool certificate_counts = prefix.empty() || !IsFromForeignPage(exchange);
   if (listener == Listener::kAdmin && certificate_counts) {
@@ -163,7 +165,7 @@ void FrontEnd::StartGrpc(const Router::Method& method, Listener listener,
     const absl::Status read = ReadGrpcRequest(*exchange, backend_.max_message_bytes, *request);
     if (!read.ok()) call->Finish(read);
   }
-  Open(listener, *exchange, "", *request, std::move(call));
+  Open(listener, exchange, "", *request, std::move(call));
 }
 
 void FrontEnd::ServeGateway(const Router::Method& method, Listener listener,
@@ -186,7 +188,7 @@ void FrontEnd::StartGateway(const Router::Method& method, Listener listener,
   }
   const auto start = [this, &method, listener, exchange](Gateway::Request request) {
     if (method.kind != Kind::kUnary) {
-      return Open(listener, *exchange, kGatewayMetadata, *request,
+      return Open(listener, exchange, kGatewayMetadata, *request,
                   gateway_.NewStream(exchange, method));
     }
     Invoke(method, listener, exchange, kGatewayMetadata,
@@ -223,28 +225,34 @@ absl::Status FrontEnd::Check(const Router::Method& method, const net::Exchange& 
   return absl::OkStatus();
 }
 
+CallMeter FrontEnd::Meter(const Router::Method& method, const CallContext& context,
+                          const std::shared_ptr<net::Exchange>& exchange, std::string_view prefix) {
+  return metrics_.Begin(method, ApiVersion(*exchange, prefix),
+                        backend_.observe ? backend_.observe(method, context, exchange) : nullptr);
+}
+
 void FrontEnd::Invoke(const Router::Method& method, Listener listener,
                       const std::shared_ptr<net::Exchange>& exchange, std::string_view prefix,
                       std::unique_ptr<Call> call) {
-  call = Metered(std::move(call), metrics_.Begin(method, ApiVersion(*exchange, prefix)));
+  CallContext context = Identify(backend_, listener, *exchange, prefix);
+  call = Metered(std::move(call), Meter(method, context, exchange, prefix));
   if (const absl::Status status = Check(method, *exchange, prefix); !status.ok())
     return call->Fail(status);
-  const auto start = [this, &method, listener, &request = *exchange,
-                      prefix](std::unique_ptr<Call> admitted) {
-    method.invoke(Identify(backend_, listener, request, prefix), std::move(admitted));
-  };
-  if (method.grpc_path == kLoginPath) return login_queue_.Add(exchange, std::move(call), start);
-  start(std::move(call));
+  if (method.grpc_path != kLoginPath) return method.invoke(std::move(context), std::move(call));
+  login_queue_.Add(exchange, std::move(call), [&method, context](std::unique_ptr<Call> admitted) {
+    method.invoke(context, std::move(admitted));
+  });
 }
 
-void FrontEnd::Open(Listener listener, const net::Exchange& exchange, std::string_view prefix,
-                    google::protobuf::Message& request, std::unique_ptr<StreamCall> call) {
-  if (const absl::Status status = Check(call->method(), exchange, prefix); !status.ok()) {
+void FrontEnd::Open(Listener listener, const std::shared_ptr<net::Exchange>& exchange,
+                    std::string_view prefix, google::protobuf::Message& request,
+                    std::unique_ptr<StreamCall> call) {
+  if (const absl::Status status = Check(call->method(), *exchange, prefix); !status.ok()) {
     call->Finish(ToStreamError(status));
   }
-  CallMeter meter = metrics_.Begin(call->method(), ApiVersion(exchange, prefix));
-  open_calls_.Start(std::move(call), Identify(backend_, listener, exchange, prefix), request,
-                    std::move(meter));
+  CallContext context = Identify(backend_, listener, *exchange, prefix);
+  CallMeter meter = Meter(call->method(), context, exchange, prefix);
+  open_calls_.Start(std::move(call), std::move(context), request, std::move(meter));
 }
 
 }  // namespace quorate::rpc

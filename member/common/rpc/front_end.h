@@ -33,6 +33,10 @@ struct Backend {
   // served.
   std::function<absl::Status(std::string_view)> check_available;
   size_t max_open_calls = SIZE_MAX;
+  // It may be unset, and may return null.
+  std::function<std::unique_ptr<CallObserver>(const Router::Method&, const CallContext&,
+                                              const std::shared_ptr<net::Exchange>&)>
+      observe;
 };
 
 // Serves everything on a client port: gRPC, the JSON gateway and the probes.
@@ -70,11 +74,14 @@ class FrontEnd {
   // `prefix` comes before the names of gRPC metadata in the request's headers.
   absl::Status Check(const Router::Method& method, const net::Exchange& exchange,
                      std::string_view prefix) const;
+  CallMeter Meter(const Router::Method& method, const CallContext& context,
+                  const std::shared_ptr<net::Exchange>& exchange, std::string_view prefix);
   void Invoke(const Router::Method& method, Listener listener,
               const std::shared_ptr<net::Exchange>& exchange, std::string_view prefix,
               std::unique_ptr<Call> call);
-  void Open(Listener listener, const net::Exchange& exchange, std::string_view prefix,
-            google::protobuf::Message& request, std::unique_ptr<StreamCall> call);
+  void Open(Listener listener, const std::shared_ptr<net::Exchange>& exchange,
+            std::string_view prefix, google::protobuf::Message& request,
+            std::unique_ptr<StreamCall> call);
 
   Executor& executor_;
   const Router& router_;

@@ -28,7 +28,13 @@ struct CallContext {
   bool needs_leader = false;
   // The header grpc-timeout.
   std::string_view timeout;
+  // The address that the call comes from, and the one that a proxy there says it came from. Anyone
+  // can say that, so it only ever goes with the first.
+  std::string_view address;
+  std::string_view forwarded_for;
 };
+
+inline constexpr std::string_view kForwardedFor = "quorate-forwarded-for";
 
 class Router {
  public:

@@ -56,7 +56,7 @@ void StreamCall::Start(CallContext context, google::protobuf::Message& request, 
   exchange_->KeepOpen();
   Resume();
   if (finished_ || exchange_->closed()) return;
-  if (!reading_) meter_->Received(request.ByteSizeLong());
+  if (!reading_) meter_->Received(request);
   Router::OpenResult opened = method_.open(std::move(context), request, *this);
   if (!opened.ok()) return Finish(opened.status());
   handler_ = *std::move(opened);
@@ -138,7 +138,7 @@ void StreamCall::DeliverRequests() {
       return Finish(complete.status());
     }
     if (*complete) {
-      meter_->Received(request->ByteSizeLong());
+      meter_->Received(*request);
       handler_->OnRequest(*request);
       continue;
     }

@@ -23,7 +23,8 @@ std::string RemovedReason(MemberId id) {
 std::string Describe(const api::Configuration& configuration) {
   std::string text;
   for (const api::Member& member : configuration.members()) {
-    text += fmt::format("{}{:x}{}", text.empty() ? "" : ",", member.id(),
+    text += fmt::format("{}{:x}:{}{}", text.empty() ? "" : ",", member.id(),
+                        EscapedIfOdd(member.name()),
                         member.role() == api::Member::VOTER ? "" : "(learner)");
   }
   return text;

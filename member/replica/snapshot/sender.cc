@@ -54,7 +54,8 @@ void SnapshotSender::Tick() {
 }
 
 void SnapshotSender::Start(MemberId peer) {
-  LogInfo("sending a snapshot peer={:x} index={}", Raw(peer), Raw(context_.applied()));
+  LogInfo("sending a snapshot peer={:x} index={} name={}", Raw(peer), Raw(context_.applied()),
+          context_.NameOf(peer));
   Transfer started{
       context_.environment.random.Next(),
       context_.core.term(),

@@ -26,6 +26,19 @@ TEST(Redact, KeepsWhatIsOursAndDropsWhatOthersAdded) {
   })"));
 }
 
+TEST(Redact, RemovesKeysAndUsersFromLogsAndEvents) {
+  EXPECT_EQ(
+      RedactSlowRequests("login user=a\n"
+                         "slow request client=::1 user=\"a\" key=\"k\"\n"
+                         R"({"msg":"slow request","client":"::1","user":"a user=b","key":"k"})"),
+      "login user=a\n"
+      "slow request client=::1 REDACTED\n"
+      R"({"msg":"slow request","client":"::1" REDACTED)"
+      "\n");
+  const Json event = {{"involvedObject", {}}, {"reason", "NoSpace"}, {"message", "/secret/"}};
+  EXPECT_EQ(Redacted(event)["message"], "REDACTED");
+}
+
 TEST(Redact, RemovesAnyCredentialsFromAUrl) {
   constexpr std::string_view kLetters = "ab9:/@%+=?#";
   for (unsigned seed = 0; seed < 500; ++seed) {

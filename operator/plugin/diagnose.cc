@@ -1,0 +1,86 @@
+#include "operator/plugin/diagnose.h"
+
+#include <future>
+
+#include "member/common/client/diagnosis_methods.h"
+#include "member/common/reports/usage.h"
+#include "operator/plugin/inspector.h"
+#include "operator/plugin/terminal.h"
+
+namespace quorate::plugin {
+namespace {
+
+template <typename Request, typename Response>
+std::future<absl::StatusOr<Response>> StartCall(const client::Connection& connection,
+                                                client::Method<Request, Response> method,
+                                                const Request& request, Duration deadline) {
+  std::promise<absl::StatusOr<Response>> promise;
+  auto future = promise.get_future();
+  connection.Start(method, request, deadline,
+                   [promise = std::move(promise)](absl::StatusOr<Response> response) mutable {
+                     promise.set_value(std::move(response));
+                   });
+  return future;
+}
+
+template <typename Response>
+absl::StatusOr<Response> AwaitCall(const Session& session,
+                                   std::future<absl::StatusOr<Response>> call) {
+  while (call.wait_for(std::chrono::milliseconds(10)) != std::future_status::ready) {
+    if (session.stop.stop_requested()) return absl::CancelledError("");
+  }
+  absl::StatusOr<Response> response = call.get();
+  if (!absl::IsUnimplemented(response.status())) return response;
+  return absl::FailedPreconditionError("this needs members of Quorate 0.2 or later");
+}
+
+absl::StatusOr<reports::TopResponses> AskForTop(const Session& session, const Options& options,
+                                                Inspector& inspector) {
+  QUORATE_ASSIGN_OR_RETURN(const Inspection inspection, inspector.Inspect());
+  reports::TopResponses responses;
+  std::map<std::string, std::future<absl::StatusOr<admin::v1::TopResponse>>> calls;
+  for (const auto& [name, member] : inspection.members) {
+    if (member.response.ok()) {
+      calls[name] = StartCall(inspector.ConnectionTo(name), client::kTop, options.top.Request(),
+                              options.member_timeout);
+    } else {
+      responses[name] = member.response.status();
+    }
+  }
+  for (auto& [name, call] : calls) responses[name] = AwaitCall(session, std::move(call));
+  if (session.stop.stop_requested()) return absl::CancelledError("");
+  const auto answered = [](const auto& entry) { return entry.second.ok(); };
+  if (options.top.watch || std::ranges::any_of(responses, answered)) return responses;
+  QUORATE_ASSIGN_OR_RETURN(const std::string member, NewestServing(session, inspection));
+  return responses[member].status();
+}
+
+}  // namespace
+
+absl::Status ShowTop(const Session& session, const Options& options) {
+  Inspector inspector(session, options.member_timeout);
+  const bool redraws = options.top.watch && !options.json && OutputIsTerminal();
+  while (!session.stop.stop_requested()) {
+    QUORATE_ASSIGN_OR_RETURN(const reports::TopResponses responses,
+                             AskForTop(session, options, inspector));
+    const std::string text = options.json ? reports::TopAsJson(responses, options.top)
+                                          : reports::TopAsText(responses, options.top);
+    QUORATE_RETURN_IF_ERROR(redraws ? Redraw(text) : Print(text));
+    if (!options.top.watch) return absl::OkStatus();
+    kube::Sleep(reports::kTopInterval, session.stop);
+  }
+  return absl::CancelledError("");
+}
+
+absl::Status ShowUsage(const Session& session, const Options& options) {
+  Inspector inspector(session, options.member_timeout);
+  QUORATE_ASSIGN_OR_RETURN(const Inspection inspection, inspector.Inspect());
+  QUORATE_ASSIGN_OR_RETURN(const std::string member, NewestServing(session, inspection));
+  QUORATE_ASSIGN_OR_RETURN(
+      const admin::v1::UsageResponse usage,
+      AwaitCall(session, StartCall(inspector.ConnectionTo(member), client::kUsage, options.usage,
+                                   client::kUsageDeadline)));
+  return Print(options.json ? reports::UsageAsJson(usage) : reports::UsageAsText(usage));
+}
+
+}  // namespace quorate::plugin

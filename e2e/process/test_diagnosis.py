@@ -7,13 +7,14 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import grpc
 import pytest
 
 from e2e.process import hangs
 from e2e.process.clients import Gateway, Refused, leader_of, open_channel
-from e2e.process.members import HOST, QUORATE, new_port
+from e2e.process.members import HOST, QUORATE, initial_cluster, new_port
 from e2e.process.proxies import PASSWORD, Proxy, enable_auth_for_proxy, metric
 from e2e.process.rpc import Connection, encode_request, path_of
 from e2e.relay import Relay
@@ -87,6 +88,38 @@ def test_top_adds_up_all_members_and_names_the_one_that_is_missing(cluster):
     text = wait_for("a login", lambda: quorate(members[0], "top", ROOT), ignoring=(AssertionError,))
     assert re.match(r"The last \d+ s, on 2 of 3 members\nLeft out: m3: ", text)
     assert re.search(r"^62 .* alice$", text, re.MULTILINE)
+
+
+def test_top_covers_a_learner_and_outlasts_a_restart(cluster):
+    (voter,) = cluster.start(1)
+    learner = cluster.new_member()
+    Gateway(voter).post("cluster/member/add", peerURLs=[learner.peer_url], isLearner=True)
+    assert list(top(voter)["leftOut"].values()) == ["it has not started"]
+    learner.flags += [initial_cluster([voter, learner]), "--initial-cluster-state=existing"]
+    learner.start()
+    learner.wait_healthy()
+    enable_auth_for_proxy(voter)
+    assert top(voter, ROOT)["members"] == ["m1", "m2"]
+
+    command = [QUORATE, "top", "--watch", "-w", "json", ROOT, f"--endpoints={voter.client_url}"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as watch:
+        try:
+            assert json.loads(watch.stdout.readline())["members"] == ["m1", "m2"]
+            voter.kill()
+            assert watch.stderr.readline().startswith(b"will try again")
+            voter.start()
+            assert json.loads(watch.stdout.readline())["members"]
+        finally:
+            watch.kill()
+
+
+def test_output_that_cannot_be_written_is_a_failure(cluster):
+    (member,) = cluster.start(1)
+    for words in (["top"], ["usage"], ["follow", "status"]):
+        with Path("/dev/full").open("wb") as full:
+            command = [QUORATE, *words, f"--endpoints={member.client_url}"]
+            done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+        assert (done.returncode, "cannot write the output" in done.stderr) == (1, True)
 
 
 def test_a_call_through_the_proxy_counts_for_its_caller(cluster):
@@ -250,17 +283,22 @@ def test_slow_peers_are_blamed_and_a_threshold_puts_the_key_into_the_log(cluster
     assert re.search(rf'new leader leader=\w+ term=\d+ name="{leader.name}"', members[0].log())
 
 
-def test_a_slow_link_to_the_client_is_blamed(cluster):
+def test_a_slow_link_is_blamed_and_only_what_was_sent_counts(cluster):
     (member,) = cluster.start(1)
-    for number in range(12):
+    for number in range(24):
         Gateway(member).put(f"large/{number}", "v" * 1_000_000)
     port = new_port()
-    # It is more than one window of HTTP/2, so the member needs several round trips.
+    # The response is several windows of HTTP/2, and each takes a round trip.
     with (
-        Relay((HOST, port), (member.host, member.client_port), delay=0.5),
+        Relay((HOST, port), (member.host, member.client_port), delay=2),
         Connection(member, port) as connection,
+        ThreadPoolExecutor() as pool,
     ):
-        connection.call("KV/Range", {"key": b"large/", "range_end": b"large0"})
-        (line,) = wait_for("its line", lambda: slow_lines(member, "KV/Range"), 10)
-    assert longest_phase(line) == "sending"
-    assert int(re.search(r"response_bytes=(\d+)", line)[1]) > 12_000_000
+        pool.submit(connection.call, "KV/Range", {"key": b"large/", "range_end": b"large0"})
+        wait_for("the response", lambda: rows(top(member, "--by=prefix"))["large/"] == 25)
+        time.sleep(1)
+        connection.__exit__()
+    (line,) = wait_for("its line", lambda: slow_lines(member, "KV/Range"))
+    assert (longest_phase(line), "status=Canceled" in line) == ("sending", True)
+    sent = rows(top(member, "--by=prefix"), "sentBytes")["large/"]
+    assert 0 < int(re.search(r"response_bytes=(\d+)", line)[1]) < sent < 24_000_000

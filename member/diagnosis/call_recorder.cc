@@ -98,16 +98,15 @@ class CallRecorder::UnaryObserver final : public Observer {
     call_.code = code;
     call_.handling = end - start;
     call_.phases = ReplyScope::TakePhases();
+    const bool sends_long =
+        call_.sent_bytes > MemoryBudget::kOrdinaryBytes && exchange_->is_http2();
     Load load{.requests = 1,
               .received_bytes = call_.received_bytes,
-              .sent_bytes = call_.sent_bytes,
+              .sent_bytes = sends_long ? 0 : call_.sent_bytes,
               .time = call_.handling};
     CountOutcome(code, load);
     recorder_->traffic_.Add(subject_, load, end);
-    if (call_.sent_bytes > MemoryBudget::kOrdinaryBytes && exchange_->is_http2()) {
-      return NoteWhenSent(end);
-    }
-    recorder_->NoteIfSlow(subject_, call_);
+    sends_long ? FinishWhenSent(end) : recorder_->NoteIfSlow(subject_, call_);
   }
 
  private:
@@ -115,11 +114,17 @@ class CallRecorder::UnaryObserver final : public Observer {
     return method_.request == &etcdserverpb::AuthenticateRequest::default_instance();
   }
 
-  void NoteWhenSent(Instant ready) {
+  void FinishWhenSent(Instant ready) {
     exchange_->OnRelease([recorder = recorder_, subject = subject_, call = call_,
-                          path = method_.grpc_path, ready]() mutable {
+                          path = method_.grpc_path, ready](size_t written) mutable {
+      const Instant now = Instant::clock::now();
       call.path = path;
-      call.sending = Instant::clock::now() - ready;
+      call.sending = now - ready;
+      if (written < call.sent_bytes) {
+        call.sent_bytes = written;
+        call.code = Code::kCancelled;
+      }
+      recorder->traffic_.Add(subject, {.sent_bytes = call.sent_bytes}, now);
       recorder->NoteIfSlow(subject, call);
     });
   }

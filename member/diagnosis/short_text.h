@@ -6,25 +6,24 @@
 
 namespace quorate::diagnosis {
 
-// The start of a name or a key. It allocates nothing, and so bounds the memory of whatever keeps
-// it.
+// A name or a key. It allocates nothing, and so bounds the memory of whatever keeps it. A long one
+// is cut, and ends with "..." and its checksum, so that it still differs from the others.
 class ShortText {
  public:
   static constexpr size_t kMaxBytes = 95;
 
   ShortText() = default;
-  explicit ShortText(std::string_view text) { Append(text); }
+  explicit ShortText(std::string_view text) { Set(text); }
 
   void Set(std::string_view text) {
-    size_ = 0;
-    Append(text);
-  }
-  void Append(std::string_view text) {
-    size_ += text.copy(bytes_.data() + size_, kMaxBytes - size_);
+    if (text.size() > kMaxBytes) return SetCut(text);
+    size_ = text.copy(bytes_.data(), kMaxBytes);
   }
   std::string_view view() const { return {bytes_.data(), size_}; }
 
  private:
+  void SetCut(std::string_view text);
+
   std::array<char, kMaxBytes> bytes_{};
   uint8_t size_ = 0;
 };

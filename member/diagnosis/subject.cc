@@ -1,5 +1,7 @@
 #include "member/diagnosis/subject.h"
 
+#include <fmt/format.h>
+
 #include "member/common/api/election.pb.h"
 #include "member/common/api/kv.pb.h"
 #include "member/common/api/lock.pb.h"
@@ -82,13 +84,8 @@ admin::v1::TopResponse::Subject Subject::Encode() const {
 }
 
 ShortText ClientName(const rpc::CallContext& context) {
-  ShortText name;
-  if (LooksLikeAnAddress(context.forwarded_for)) {
-    name.Append(context.forwarded_for);
-    name.Append(" via ");
-  }
-  name.Append(context.address);
-  return name;
+  if (!LooksLikeAnAddress(context.forwarded_for)) return ShortText(context.address);
+  return ShortText(fmt::format("{} via {}", context.forwarded_for, context.address));
 }
 
 }  // namespace quorate::diagnosis

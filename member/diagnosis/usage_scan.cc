@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "member/common/base/utf8.h"
 #include "member/diagnosis/prefixes.h"
 #include "member/store/record_size.h"
 
@@ -95,7 +96,10 @@ void UsageScan::AddKey(const store::KeyEntry& entry) {
     sums.live_bytes = store::RecordSize(entry.changes.back());
     sums.history_bytes -= sums.live_bytes;
   }
-  const auto encode = [&] { return sums.Encode(name); };
+  const auto encode = [&] {
+    if (name.size() == entry.key.size()) return sums.Encode(name);
+    return sums.Encode(fmt::format("{}...", CutUtf8(entry.key, kMaxNameBytes - 3)));
+  };
   if (entry.live()) largest_keys_.Offer(sums.live_bytes, encode);
   if (sums.changes > 1) most_changed_keys_.Offer(sums.changes, encode);
 

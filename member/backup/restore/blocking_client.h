@@ -45,6 +45,8 @@ class BlockingClient {
 
   // Later calls carry the user's token. It also succeeds if auth is off.
   absl::Status LogIn(const std::string& user, const std::string& password);
+  const std::string& token() const { return token_; }
+  void set_token(std::string token) { token_ = std::move(token); }
 
   absl::Status Call(const char* path, const google::protobuf::MessageLite& request,
                     google::protobuf::MessageLite& response, Duration timeout = kCallTimeout) const;

@@ -85,6 +85,12 @@ std::optional<ClusterClient> ClusterClient::At(const std::vector<std::string>& u
   return With(std::move(endpoints));
 }
 
+void ClusterClient::UseTokenOf(const ClusterClient& other) {
+  if (!other.client_) return;
+  if (!client_) client_.emplace(endpoints_[current_]);
+  client_->set_token(other.client_->token());
+}
+
 absl::Status ClusterClient::CallCurrent(const char* path,
                                         const google::protobuf::MessageLite& request,
                                         google::protobuf::MessageLite& response) {

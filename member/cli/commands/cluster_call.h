@@ -36,6 +36,9 @@ class ClusterClient {
   // out those that do not. Unset if none is left.
   std::optional<ClusterClient> At(const std::vector<std::string>& urls) const;
 
+  // A token is valid on all members, also on a learner, which takes no login.
+  void UseTokenOf(const ClusterClient& other);
+
   // For each call but the login.
   void set_timeout(Duration timeout) { timeout_ = timeout; }
 

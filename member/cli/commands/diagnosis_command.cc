@@ -8,6 +8,7 @@
 #include "member/cli/commands/subcommand.h"
 #include "member/cli/commands/top_survey.h"
 #include "member/common/client/diagnosis_methods.h"
+#include "member/common/flags/program.h"
 #include "member/common/reports/diagnosis_flags.h"
 #include "member/common/reports/usage.h"
 
@@ -18,23 +19,27 @@ absl::Status ShowTop(const DiagnosisCommand& command, const ClusterClient& clust
   TopSurvey survey(cluster, command.top.Request());
   const bool redraws = command.top.watch && !command.json && isatty(STDOUT_FILENO) == 1;
   for (;; std::this_thread::sleep_for(reports::kTopInterval)) {
-    QUORATE_ASSIGN_OR_RETURN(const reports::TopResponses responses, survey.Ask());
-    const std::string text = command.json ? reports::TopAsJson(responses, command.top)
-                                          : reports::TopAsText(responses, command.top);
-    // If nobody reads any more, there is nothing left to do.
-    if (std::fputs(((redraws ? "\x1b[H\x1b[J" : "") + text).c_str(), stdout) < 0 ||
-        std::fflush(stdout) != 0 || !command.top.watch) {
-      return absl::OkStatus();
+    const absl::StatusOr<reports::TopResponses> responses = survey.Ask();
+    if (command.top.watch && IsOutage(responses.status())) {
+      std::fputs(fmt::format("will try again: {}\n", Message(responses.status())).c_str(), stderr);
+      continue;
     }
+    QUORATE_RETURN_IF_ERROR(responses.status());
+    const std::string text = command.json ? reports::TopAsJson(*responses, command.top)
+                                          : reports::TopAsText(*responses, command.top);
+    QUORATE_RETURN_IF_ERROR(flags::Print((redraws ? "\x1b[H\x1b[J" : "") + text));
+    if (!command.top.watch) return absl::OkStatus();
   }
 }
 
 absl::Status ShowUsage(const DiagnosisCommand& command, ClusterClient cluster) {
+  // A quick call finds a member that responds, so that a dead one does not get the long deadline.
+  admin::v1::TopResponse ignored;
+  QUORATE_RETURN_IF_ERROR(cluster.Call(client::kTop.path, admin::v1::TopRequest(), ignored));
   cluster.set_timeout(client::kUsageDeadline);
   admin::v1::UsageResponse usage;
   QUORATE_RETURN_IF_ERROR(cluster.Call(client::kUsage.path, command.usage, usage));
-  fmt::print("{}", command.json ? reports::UsageAsJson(usage) : reports::UsageAsText(usage));
-  return absl::OkStatus();
+  return flags::Print(command.json ? reports::UsageAsJson(usage) : reports::UsageAsText(usage));
 }
 
 }  // namespace

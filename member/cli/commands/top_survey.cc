@@ -58,10 +58,12 @@ absl::StatusOr<reports::TopResponses> TopSurvey::Ask() {
   std::vector<uint64_t> asked;
   for (const TopResponse::Member& member : guide.members()) {
     if (answers.contains(member.id())) continue;
-    answers[member.id()] =
-        absl::UnavailableError("its client URLs do not lead to it; add it to --endpoints");
+    answers[member.id()] = absl::UnavailableError(
+        member.client_urls().empty() ? "it has not started"
+                                     : "its client URLs do not lead to it; add it to --endpoints");
     ClusterClient* client = ClientFor(member);
     if (client == nullptr || std::ranges::count(clients, client) > 0) continue;
+    client->UseTokenOf(given_[good - first.begin()]);
     clients.push_back(client);
     asked.push_back(member.id());
   }

@@ -10,6 +10,14 @@
 
 namespace quorate::flags {
 
+absl::Status Print(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0) {
+    return absl::OkStatus();
+  }
+  return absl::UnavailableError("cannot write the output: " +
+                                std::generic_category().message(errno));
+}
+
 int Fail(const absl::Status& status, int exit_code) {
   WriteFatalMessage(fmt::format("quorate: {}\n", Message(status)));
   return exit_code;

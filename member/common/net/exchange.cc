@@ -103,6 +103,7 @@ void Exchange::PopInput(size_t count) {
 }
 
 void Exchange::MoveOutput(std::string& out, size_t count) {
+  written_ += count;
   output_.MoveTo(out, count);
   UpdateReservation();
 }

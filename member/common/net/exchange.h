@@ -44,7 +44,7 @@ struct ConnectionInfo {
 class Exchange {
  public:
   virtual ~Exchange() {
-    if (on_release_) on_release_();
+    if (on_release_) on_release_(written_);
   }
 
   std::string_view method() const { return header(":method"); }
@@ -109,9 +109,9 @@ class Exchange {
   // Spurious wake-ups are possible. The task replaces any earlier task. It is dropped if the
   // response ends first, so it may own the exchange.
   void Await(Task task);
-  // Runs `task` when the exchange is destroyed. Over HTTP/2, the connection keeps the exchange
-  // until it has written the whole response, or the client has gone.
-  void OnRelease(Task task) { on_release_ = std::move(task); }
+  // When the exchange is destroyed, tells `task` how many bytes of the body were written. Over
+  // HTTP/2, the connection keeps the exchange until it has written all, or the client has gone.
+  void OnRelease(absl::AnyInvocable<void(size_t)> task) { on_release_ = std::move(task); }
 
  protected:
   Exchange(std::shared_ptr<const ConnectionInfo> remote, Instant deadline);
@@ -152,7 +152,8 @@ class Exchange {
   Instant deadline_;
   bool closed_ = false;
   Task waiting_;
-  Task on_release_;
+  size_t written_ = 0;
+  absl::AnyInvocable<void(size_t)> on_release_;
 };
 
 // Called for each request once its headers have arrived.

@@ -77,6 +77,15 @@ TEST_F(TrafficTest, AHeavyClientStandsOutFromTenThousandAndNobodyIsOvercounted) 
   }
 }
 
+TEST_F(TrafficTest, LongNamesAreCutAtACharacterAndStayApart) {
+  std::string start = "a";
+  for (int i = 0; i < 100; ++i) start += "é";
+  Request(start + "1");
+  Request(start + "2");
+  const auto cut = testing::StartsWith(start.substr(0, 83) + "...");
+  EXPECT_THAT(RequestsBy(TopRequest::CLIENT), ElementsAre(Pair(cut, 1), Pair(cut, 1)));
+}
+
 TEST(Subject, ATxnIsAboutItsLargestPutOrElseItsFirstOperation) {
   const auto key_of = [](const std::string& text) {
     Subject subject;

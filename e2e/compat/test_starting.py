@@ -24,7 +24,7 @@ from e2e.waiting import wait_for
 
 # The promises, by the words of the refusal. docs/compatibility.md gives the reasons.
 NO_V2 = "there is no v2 API"
-MEMBER_PROMISES = {NO_V2, "there is no tracing", "from 1 to 67108864"}
+MEMBER_PROMISES = {NO_V2, "from 1 to 67108864"}
 TLS_PROMISES = {
     "optional need --trusted-ca-file",
     "allowed-* need --trusted-ca-file",

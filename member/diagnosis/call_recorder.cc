@@ -17,9 +17,7 @@ bool IsEtcdMethod(const Method& method) {
 
 void CountOutcome(Code code, Load& load) {
   if (code == Code::kOk || code == Code::kCancelled) return;
-  const bool unknown = code == Code::kUnavailable || code == Code::kDeadlineExceeded ||
-                       code == Code::kInternal || code == Code::kUnknown;
-  ++(unknown ? load.failed : load.refused);
+  ++(IsFailure(code) ? load.failed : load.refused);
 }
 
 void LogSlow(const SlowRequests::Record& record, uint64_t skipped, bool with_names) {
@@ -73,7 +71,9 @@ class CallRecorder::UnaryObserver final : public Observer {
  public:
   UnaryObserver(CallRecorder& recorder, const Method& method, const rpc::CallContext& context,
                 std::shared_ptr<net::Exchange> exchange)
-      : Observer(recorder, method, context), exchange_(std::move(exchange)) {}
+      : Observer(recorder, method, context),
+        exchange_(std::move(exchange)),
+        span_(recorder.SpanFor(*exchange_)) {}
 
   void OnRequest(const google::protobuf::Message& request, size_t bytes) override {
     call_.received_bytes = bytes;
@@ -106,7 +106,7 @@ class CallRecorder::UnaryObserver final : public Observer {
               .time = call_.handling};
     CountOutcome(code, load);
     recorder_->traffic_.Add(subject_, load, end);
-    sends_long ? FinishWhenSent(end) : recorder_->NoteIfSlow(subject_, call_);
+    sends_long ? FinishWhenSent(end) : recorder_->Finish(subject_, call_, span_.get());
   }
 
  private:
@@ -116,7 +116,8 @@ class CallRecorder::UnaryObserver final : public Observer {
 
   void FinishWhenSent(Instant ready) {
     exchange_->OnRelease([recorder = recorder_, subject = subject_, call = call_,
-                          path = method_.grpc_path, ready](size_t written) mutable {
+                          path = method_.grpc_path, span = std::move(span_),
+                          ready](size_t written) mutable {
       const Instant now = Instant::clock::now();
       call.path = path;
       call.sending = now - ready;
@@ -125,11 +126,12 @@ class CallRecorder::UnaryObserver final : public Observer {
         call.code = Code::kCancelled;
       }
       recorder->traffic_.Add(subject, {.sent_bytes = call.sent_bytes}, now);
-      recorder->NoteIfSlow(subject, call);
+      recorder->Finish(subject, call, span.get());
     });
   }
 
   const std::shared_ptr<net::Exchange> exchange_;
+  std::unique_ptr<otlp::Span> span_;
   Answered call_;
 };
 
@@ -176,7 +178,22 @@ std::unique_ptr<rpc::CallObserver> CallRecorder::Observe(
   return std::make_unique<StreamObserver>(*this, method, context);
 }
 
-void CallRecorder::NoteIfSlow(const Subject& subject, const Answered& call) {
+void CallRecorder::Trace(int64_t samples_per_million, std::function<void(otlp::Span)> take) {
+  samples_per_million_ = samples_per_million;
+  take_span_ = std::move(take);
+}
+
+std::unique_ptr<otlp::Span> CallRecorder::SpanFor(const net::Exchange& exchange) {
+  if (!take_span_) return nullptr;
+  auto span = BeginSpan(exchange.header("traceparent"), samples_per_million_, random_);
+  return span ? std::make_unique<otlp::Span>(*std::move(span)) : nullptr;
+}
+
+void CallRecorder::Finish(const Subject& subject, const Answered& call, otlp::Span* span) {
+  if (span != nullptr && take_span_) {
+    EndSpan(subject, call, WallTime::clock::now(), *span);
+    take_span_(std::move(*span));
+  }
   if (!slow_requests_.IsSlow(call)) return;
   const std::optional<uint64_t> skipped =
       slow_requests_.Add(subject, call, Instant::clock::now(), WallTime::clock::now());

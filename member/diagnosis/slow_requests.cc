@@ -7,18 +7,12 @@ namespace {
 
 uint64_t Microseconds(Duration duration) { return duration / std::chrono::microseconds(1); }
 
-// The phases were read from a clock that ticks once for many requests, and so may overshoot.
 void SetPhases(const Answered& call, SlowRequests::Record& record) {
-  Duration left = call.handling;
-  const auto take = [&](Duration phase) {
-    phase = std::clamp(phase, Duration{}, left);
-    left -= phase;
-    return Microseconds(phase);
-  };
-  record.set_apply_us(take(call.phases.apply));
-  record.set_disk_us(take(call.phases.disk));
-  record.set_quorum_us(take(call.phases.quorum));
-  record.set_queue_us(Microseconds(left));
+  const Breakdown time(call);
+  record.set_queue_us(Microseconds(time.queue));
+  record.set_quorum_us(Microseconds(time.quorum));
+  record.set_disk_us(Microseconds(time.disk));
+  record.set_apply_us(Microseconds(time.apply));
   record.set_sending_us(Microseconds(call.sending));
 }
 

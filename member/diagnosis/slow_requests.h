@@ -3,24 +3,11 @@
 #include <deque>
 #include <optional>
 
-#include "member/common/base/request_phases.h"
+#include "member/diagnosis/answered.h"
 #include "member/diagnosis/subject.h"
 #include "member/diagnosis/thresholds.h"
 
 namespace quorate::diagnosis {
-
-// A unary call that has been answered.
-struct Answered {
-  // Such as "/etcdserverpb.KV/Range".
-  std::string_view path;
-  absl::StatusCode code{};
-  uint64_t received_bytes = 0;
-  uint64_t sent_bytes = 0;
-  // Until the response was ready, and from then until the connection had written it.
-  Duration handling{};
-  Duration sending{};
-  RequestPhases phases;
-};
 
 // Tells slow requests from the others, and remembers the last ones.
 class SlowRequests {

@@ -14,6 +14,7 @@
 #include "member/common/net/url.h"
 #include "member/common/rpc/http_policy.h"
 #include "member/diagnosis/thresholds.h"
+#include "member/diagnosis/tracing_options.h"
 #include "member/engine/rocks_engine.h"
 #include "member/follow/settings.h"
 #include "member/replica/options.h"
@@ -73,6 +74,7 @@ struct Config {
   int64_t scrub_bytes_per_second = 0;
   bool extensive_metrics = false;
   diagnosis::Thresholds slow;
+  diagnosis::TracingOptions tracing;
 
   std::vector<net::Url> listen_client_urls;
   std::vector<net::Url> listen_client_http_urls;

@@ -6,6 +6,7 @@
 #include <limits>
 #include <vector>
 
+#include "member/backup/restore/blocking_client.h"
 #include "member/cli/config/etcd_values.h"
 #include "member/cli/config/flag_values.h"
 #include "member/cli/config/urls.h"
@@ -37,6 +38,8 @@ using std::chrono::milliseconds;
 using std::chrono::seconds;
 
 constexpr int64_t kLargest = std::numeric_limits<int32_t>::max();
+
+using diagnosis::TracingOptions;
 
 // etcd also takes these with kOldPrefix in front.
 constexpr std::string_view kOldPrefix = "experimental-";
@@ -125,6 +128,21 @@ Setter IntoThreshold(Duration diagnosis::Thresholds::* threshold) {
     config.slow.log_names = true;
     return absl::OkStatus();
   };
+}
+
+// As in etcd, these two are checked only if tracing is on.
+absl::Status SetCollector(std::string_view text, Config& config) {
+  if (!config.tracing.enabled) return absl::OkStatus();
+  config.tracing.address = text;
+  return restore::BlockingClient::OptionsFor(config.tracing.address, {}).status();
+}
+
+absl::Status SetSamplingRate(std::string_view text, Config& config) {
+  QUORATE_ASSIGN_OR_RETURN(config.tracing.samples_per_million,
+                           config.tracing.enabled
+                               ? flags::GoIntegerIn(text, 0, TracingOptions::kMillion)
+                               : flags::GoInteger(text));
+  return absl::OkStatus();
 }
 
 // The outputs are already set, because they come earlier in the table.
@@ -481,6 +499,17 @@ std::span<const Flag> AllFlags() {
       {"warning-apply-duration", "DURATION", "",
        "The same, for a read of keys and for applying a write; 100ms if unset.",
        IntoThreshold(&diagnosis::Thresholds::apply)},
+      {"enable-distributed-tracing", "", "false", "Send spans to an OpenTelemetry collector.",
+       Into(Switch, &Config::tracing, &TracingOptions::enabled)},
+      {"distributed-tracing-address", "HOST:PORT", "localhost:4317",
+       "The collector, which takes OTLP over gRPC without TLS.", SetCollector},
+      {"distributed-tracing-service-name", "NAME", "etcd", "The spans' service.name.",
+       Into(Text, &Config::tracing, &TracingOptions::service_name)},
+      {"distributed-tracing-instance-id", "NAME", "", "The spans' service.instance.id.",
+       Into(Text, &Config::tracing, &TracingOptions::instance_id)},
+      {"distributed-tracing-sampling-rate", "N", "0",
+       "How many of a million requests to trace, of those whose client has not decided that.",
+       SetSamplingRate},
       {"log-format", "FORMAT", "console", "console or json.",
        Into(OneOf<LogFormat>({"console", "json"}), &Config::log_format)},
       {"log-outputs", "OUTPUTS", "stderr", "stderr, stdout, or files to append to.",

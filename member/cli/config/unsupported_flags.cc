@@ -12,7 +12,6 @@ constexpr std::string_view kValue = "VALUE";
 constexpr std::string_view kAlwaysOn = "this is always on";
 constexpr std::string_view kNoBolt = "it tunes bbolt, and the data is in RocksDB";
 constexpr std::string_view kNoProxy = "there is no v2 proxy; have clients call the members";
-constexpr std::string_view kNoTracing = "there is no tracing; drop it, and use /metrics";
 constexpr std::string_view kNoVersion2 =
     "there is no v2 API, as in etcd 3.6; drop it, and have clients use v3 (in Patroni, etcd3)";
 
@@ -42,7 +41,6 @@ std::vector<Flag> MakeFlags() {
   refuse(kValue, kNoProxy, {"proxy"});
   refuse(kSwitch, kNoVersion2, {"enable-v2"});
   refuse(kValue, kNoVersion2, {"experimental-enable-v2v3"});
-  refuse(kSwitch, kNoTracing, {"enable-distributed-tracing"});
 
   ignore(kSwitch, kAlwaysOn,
          {"pre-vote", "strict-reconfig-check", "socket-reuse-address",
@@ -78,9 +76,6 @@ std::vector<Flag> MakeFlags() {
   ignore(kValue, "use --log-outputs", {"log-output"});
   for (const std::string_view name : kIgnoredByEtcd) ignore(kSwitch, "etcd ignores it too", {name});
   ignore(kValue, "there is no v2 store", {"v2-deprecation"});
-  ignore(kValue, kNoTracing,
-         {"distributed-tracing-address", "distributed-tracing-service-name",
-          "distributed-tracing-instance-id", "distributed-tracing-sampling-rate"});
   ignore(kValue, kNoProxy,
          {"proxy-failure-wait", "proxy-refresh-interval", "proxy-dial-timeout",
           "proxy-write-timeout", "proxy-read-timeout"});

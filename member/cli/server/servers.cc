@@ -123,6 +123,7 @@ Servers::Servers(net::EventLoop& loop, host::Host& host, peer::Transport& transp
   service::AddDiagnosisService(router_, watches_, *recorder_);
   service::AddAdminService(router_, host,
                            [&transport](const auto& hints) { return transport.Hint(hints); });
+  if (config.tracing.enabled) span_exporter_.emplace(config.tracing, *recorder_);
   front_end_.metrics().Prepare(router_, config.extensive_metrics);
   probes_.ExtendMetrics([this, &host, &transport](metrics::Page& page) {
     front_end_.metrics().Report(page);
@@ -131,6 +132,7 @@ Servers::Servers(net::EventLoop& loop, host::Host& host, peer::Transport& transp
     backup_service_.Report(page);
     service::ReportFollowing(standby_, page);
     service::ReportSlowRequests(*recorder_, page);
+    if (span_exporter_) span_exporter_->Report(page);
     ReportWatches(watches_.hub(), page);
   });
 }

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "member/cli/server/ports.h"
+#include "member/cli/server/span_exporter.h"
 #include "member/common/net/http_server.h"
 #include "member/common/rpc/front_end.h"
 #include "member/common/rpc/router.h"
@@ -44,6 +46,7 @@ class Servers {
   service::BackupService backup_service_;
   follow::Standby standby_;
   const std::shared_ptr<diagnosis::CallRecorder> recorder_;
+  std::optional<SpanExporter> span_exporter_;
   rpc::FrontEnd front_end_;
   net::HttpServer client_;
   net::HttpServer admin_;

@@ -233,9 +233,17 @@ TEST(Flags, IgnoredOnesGiveOneNoticeEach) {
   EXPECT_THAT(Parse({})->warnings, testing::IsEmpty());
 }
 
+TEST(Flags, TheTracingFlagsAreCheckedOnlyIfTracingIsOn) {
+  for (const std::string_view bad :
+       {"--distributed-tracing-sampling-rate=1000001", "--distributed-tracing-address=a b:c"}) {
+    EXPECT_OK(Parse({bad}));
+    EXPECT_THAT(Parse({bad, "--experimental-enable-distributed-tracing"}),
+                Fails(kInvalidArgument, bad.substr(0, bad.find('='))));
+  }
+}
+
 TEST(Flags, UnsupportedOnesAreRefusedUnlessOff) {
-  for (const std::string_view flag :
-       {"--proxy=on", "--enable-v2=true", "--experimental-enable-distributed-tracing=true"}) {
+  for (const std::string_view flag : {"--proxy=on", "--enable-v2=true"}) {
     EXPECT_THAT(Parse({flag}), Fails(kInvalidArgument, flag.substr(0, flag.find('='))));
     EXPECT_THAT(Parse({flag}), Fails(kInvalidArgument, "not supported"));
   }

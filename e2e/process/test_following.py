@@ -277,6 +277,21 @@ def test_an_outage_longer_than_the_sources_history_takes_a_copy(upstream, spare)
             standby.wait_healthy()
 
 
+def test_following_goes_on_after_a_compaction_at_exactly_the_standbys_revision(upstream, spare):
+    (source,) = upstream.start(1)
+    with Root(source) as old:
+        old.put("key", "first")
+        copied = old.put("key", "second")
+        (standby,) = start_standby(spare, [source])
+        standby.stop()
+        last = old.put("key", "third")
+        old.ask("KV/Compact", revision=copied, physical=True)
+        standby.start()
+        wait_for_status([standby], "the last write", lambda status: status["revision"] == last)
+        with Root(standby) as new:
+            assert new.keys(revision=copied) == old.keys(revision=copied)
+
+
 def test_a_large_copy_is_finished_by_the_next_leader(etcd, spare):
     (source,) = etcd.start(1)
     with Root(source) as old:

@@ -43,6 +43,7 @@ absl::StatusOr<DemoteResponse> LastState(const host::Host& host) {
   QUORATE_ASSIGN_OR_RETURN(const replica::Replica* replica, host.replica());
   DemoteResponse response;
   response.set_revision(replica->store().history().revision());
+  response.set_compact_revision(replica->store().history().compacted());
   for (const auto& [id, lease] : replica->store().leases().all())
     (*response.mutable_leases())[id] = lease.ttl();
   return response;

@@ -54,6 +54,7 @@ Fetch<SourceEnd> RaiseFence(Leading& leading, Mirror& mirror, SourceFence fence)
     QUORATE_AWAIT_VALUE_OR_RETURN(const DemoteResponse demoted,
                                   SendDemote(leading, fence, /*undo=*/false));
     end.revision = demoted.revision();
+    end.compacted = demoted.compact_revision();
     end.leases.insert(demoted.leases().begin(), demoted.leases().end());
     co_return end;
   }

@@ -11,6 +11,8 @@ using admin::v1::SourceFence;
 // The state of a source that is fenced.
 struct SourceEnd {
   Revision revision = 0;
+  // Only a Quorate says it, because only that can become a standby.
+  Revision compacted = 0;
   Mirror::LeaseTtls leases;
 };
 

@@ -46,7 +46,7 @@ Step CheckAuth(Leading& leading) {
 
 }  // namespace
 
-Fetch<SourceInfo> LiveFeed::Connect() {
+Fetch<SourceInfo> LiveFeed::Connect(bool copy) {
   SourceClient& source = *leading_.source;
   StandbyInfo own;
   own.cluster = context_.cluster();
@@ -67,15 +67,25 @@ Fetch<SourceInfo> LiveFeed::Connect() {
   if (!context_.state().diverged().empty()) {
     QUORATE_AWAIT_OR_RETURN(Reconcile());
   } else if (MayHaveBeenRestored()) {
-    // Without that revision there is a copy, which compares all that is left.
-    QUORATE_AWAIT(const auto probe, source.Probe(context_.revision()));
-    if (!proxy::IsError(probe.status(), errors::Compacted))
-      QUORATE_AWAIT_OR_RETURN(Prove(leading_));
+    QUORATE_AWAIT(const absl::Status proven, ProveUnlessCompacted());
+    if (!copy || !absl::IsOutOfRange(proven)) QUORATE_CO_RETURN_IF_ERROR(proven);
   }
   if (context_.following().standby()) RememberLog(info, leading_.report);
   leading_.report.set_source_revision(info.revision);
   leading_.report.set_from_quorate(info.quorate.has_value());
   co_return info;
+}
+
+// OutOfRange if the source can no longer hash the standby's revision. A copy then compares all that
+// is left.
+Step LiveFeed::ProveUnlessCompacted() {
+  QUORATE_AWAIT(const auto own, leading_.source->Probe(context_.revision()));
+  if (proxy::IsError(own.status(), errors::Compacted)) co_return errors::Compacted();
+  QUORATE_AWAIT(const absl::Status proven, Prove(leading_));
+  if (!absl::IsUnavailable(proven)) co_return proven;
+  // The compacted revision itself can be read, but is hashed only while it is the newest.
+  QUORATE_AWAIT(const auto before, leading_.source->Probe(context_.revision() - 1));
+  co_return proxy::IsError(before.status(), errors::Compacted) ? errors::Compacted() : proven;
 }
 
 // A source that was restored and written to may have the same id, and look the same at the revision
@@ -108,7 +118,7 @@ Step LiveFeed::Reconcile() {
 }
 
 Step LiveFeed::Follow(bool copy) {
-  QUORATE_AWAIT_VALUE_OR_RETURN(const SourceInfo info, Connect());
+  QUORATE_AWAIT_VALUE_OR_RETURN(const SourceInfo info, Connect(copy));
   copy = copy || context_.following().blank() || context_.following().copying();
   // For a copy, the watch comes first, and the snapshot reaches at least its start. Otherwise the
   // watch repeats the last revision, which shows whether the source still has the same.

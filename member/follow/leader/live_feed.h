@@ -17,7 +17,8 @@ class LiveFeed {
   Step Follow(bool copy);
 
  private:
-  Fetch<SourceInfo> Connect();
+  Fetch<SourceInfo> Connect(bool copy);
+  Step ProveUnlessCompacted();
   bool MayHaveBeenRestored();
   Step Reconcile();
   Step Receive(ChangeStream& stream, bool from_quorate);

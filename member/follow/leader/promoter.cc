@@ -167,6 +167,7 @@ Step Promoter::TryToCutOver(uint64_t id) {
   command.mutable_promote()->set_revision(end.revision);
   command.mutable_promote()->set_auth_revision(context_.store().auth().revision());
   command.mutable_changes()->set_all_leases(true);
+  if (end.compacted > 0) command.mutable_changes()->set_compact_revision(end.compacted);
   for (const auto& [lease, ttl] : end.leases) AddLease(lease, ttl, *command.mutable_changes());
   QUORATE_AWAIT_OR_RETURN(AwaitRevision(end.revision));
   QUORATE_AWAIT_OR_RETURN(leading_.Commit(std::move(command)));

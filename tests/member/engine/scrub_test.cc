@@ -72,7 +72,10 @@ TEST_F(StateScrubTest, ACompactionOrAStopAtAnyOfItsReadsIsNoDamage) {
   for (int nth = 1; nth <= 8; ++nth) {
     int reads = 0;
     on_read_ = [&] { return ++reads >= nth ? absl::CancelledError("stop") : absl::OkStatus(); };
-    EXPECT_THAT(Check(), Fails(absl::StatusCode::kCancelled, "stop"));
+    // A pass skips a table that a background rewrite has just replaced, and then reads less.
+    absl::Status checked;
+    while (checked.ok() && reads < nth) checked = Check();
+    EXPECT_THAT(checked, Fails(absl::StatusCode::kCancelled, "stop"));
 
     const std::string table = FileWith(".sst");
     reads = 0;

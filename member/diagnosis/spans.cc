@@ -40,7 +40,7 @@ std::optional<Parent> ParseParent(std::string_view header) {
 }
 
 std::string RandomId(Random& random) {
-  const uint64_t number = random.Next() | 1;
+  const uint64_t number = random.Next();
   return {reinterpret_cast<const char*>(&number), sizeof(number)};
 }
 

@@ -2,7 +2,7 @@
 
 #include "member/common/base/errors.h"
 #include "member/replica/replica.h"
-#include "member/requests/requests.h"
+#include "member/service/for_root.h"
 #include "member/service/peer_urls.h"
 #include "member/store/read_only.h"
 
@@ -21,12 +21,10 @@ void AddLocal(rpc::Router& router, host::Host& host, std::string_view method, Ha
         if (caller.trusted()) return reply(handler(request));
         const absl::StatusOr<replica::Replica*> replica = host.replica();
         if (!replica.ok()) return reply(replica.status());
-        requests::RequireRoot(**replica, std::move(caller),
-                              [handler, request = std::move(request),
-                               reply = std::move(reply)](const absl::Status& allowed) mutable {
-                                if (!allowed.ok()) return reply(allowed);
-                                reply(handler(request));
-                              });
+        HandleIfRoot(**replica, std::move(caller), std::move(request), std::move(reply),
+                     [handler](replica::Replica&, const Request& allowed, Reply<Response> respond) {
+                       respond(handler(allowed));
+                     });
       });
 }
 

@@ -32,15 +32,13 @@ bool StartsWithAny(std::string_view path, std::span<const std::string_view> pref
 absl::Status CheckAvailable(const host::Host& host, std::string_view grpc_path) {
   const replica::Source* source = host.environment().source;
   absl::Status has_copy = source != nullptr ? source->CheckHasCopy() : absl::OkStatus();
-  if (!(host.stalled() || host.corrupt() || !has_copy.ok()) ||
-      StartsWithAny(grpc_path, kServedAlways)) {
-    return absl::OkStatus();
-  }
-  if (!host.stalled() && !host.corrupt()) {
-    return StartsWithAny(grpc_path, kServedWithoutCopy) ? absl::OkStatus() : has_copy;
-  }
+  if (!host.stalled() && !host.corrupt() && has_copy.ok()) return absl::OkStatus();
+  if (StartsWithAny(grpc_path, kServedAlways)) return absl::OkStatus();
   if (host.stalled()) return errors::TryElsewhere();
-  return StartsWithAny(grpc_path, kServedWhileCorrupt) ? absl::OkStatus() : errors::Corrupt();
+  if (host.corrupt()) {
+    return StartsWithAny(grpc_path, kServedWhileCorrupt) ? absl::OkStatus() : errors::Corrupt();
+  }
+  return StartsWithAny(grpc_path, kServedWithoutCopy) ? absl::OkStatus() : has_copy;
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include "member/common/client/diagnosis_methods.h"
 #include "member/diagnosis/usage_scan.h"
 #include "member/replica/replica.h"
-#include "member/requests/requests.h"
+#include "member/service/for_root.h"
 #include "member/watch/hub.h"
 #include "member/watch/session.h"
 
@@ -97,12 +97,7 @@ void AddForRoot(rpc::Router& router, const host::Host& host,
       method.path, [&host, handler](api::Caller caller, Request request, Reply<Response> reply) {
         const absl::StatusOr<replica::Replica*> replica = host.replica();
         if (!replica.ok()) return reply(replica.status());
-        requests::RequireRoot(**replica, std::move(caller),
-                              [&replica = **replica, handler, request = std::move(request),
-                               reply = std::move(reply)](const absl::Status& allowed) mutable {
-                                if (!allowed.ok()) return reply(allowed);
-                                handler(replica, request, std::move(reply));
-                              });
+        HandleIfRoot(**replica, std::move(caller), std::move(request), std::move(reply), handler);
       });
 }
 

@@ -8,6 +8,7 @@
 #include "member/replica/replica.h"
 #include "member/requests/requests.h"
 #include "member/service/etcd_methods.h"
+#include "member/service/for_root.h"
 #include "member/store/hash.h"
 #include "member/store/lookup.h"
 
@@ -76,12 +77,7 @@ void Alarm(Replica& replica, api::Caller caller, pb::AlarmRequest request,
 template <typename Request, typename Response,
           void (*kHandler)(Replica&, const Request&, Reply<Response>)>
 void ForRoot(Replica& replica, api::Caller caller, Request request, Reply<Response> reply) {
-  requests::RequireRoot(replica, std::move(caller),
-                        [&replica, request = std::move(request),
-                         reply = std::move(reply)](const absl::Status& allowed) mutable {
-                          if (!allowed.ok()) return reply(allowed);
-                          kHandler(replica, request, std::move(reply));
-                        });
+  HandleIfRoot(replica, std::move(caller), std::move(request), std::move(reply), kHandler);
 }
 
 void MoveLeader(Replica& replica, const pb::MoveLeaderRequest& request,

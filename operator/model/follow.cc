@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "member/common/reports/follow.h"
+#include "member/common/reports/text.h"
 
 namespace quorate::model {
 namespace {

@@ -10,19 +10,6 @@
 namespace quorate::plugin {
 namespace {
 
-template <typename Request, typename Response>
-std::future<absl::StatusOr<Response>> StartCall(const client::Connection& connection,
-                                                client::Method<Request, Response> method,
-                                                const Request& request, Duration deadline) {
-  std::promise<absl::StatusOr<Response>> promise;
-  auto future = promise.get_future();
-  connection.Start(method, request, deadline,
-                   [promise = std::move(promise)](absl::StatusOr<Response> response) mutable {
-                     promise.set_value(std::move(response));
-                   });
-  return future;
-}
-
 template <typename Response>
 absl::StatusOr<Response> AwaitCall(const Session& session,
                                    std::future<absl::StatusOr<Response>> call) {
@@ -41,8 +28,8 @@ absl::StatusOr<reports::TopResponses> AskForTop(const Session& session, const Op
   std::map<std::string, std::future<absl::StatusOr<admin::v1::TopResponse>>> calls;
   for (const auto& [name, member] : inspection.members) {
     if (member.response.ok()) {
-      calls[name] = StartCall(inspector.ConnectionTo(name), client::kTop, options.top.Request(),
-                              options.member_timeout);
+      calls[name] = inspector.ConnectionTo(name).Start(client::kTop, options.top.Request(),
+                                                       options.member_timeout);
     } else {
       responses[name] = member.response.status();
     }
@@ -78,8 +65,8 @@ absl::Status ShowUsage(const Session& session, const Options& options) {
   QUORATE_ASSIGN_OR_RETURN(const std::string member, NewestServing(session, inspection));
   QUORATE_ASSIGN_OR_RETURN(
       const admin::v1::UsageResponse usage,
-      AwaitCall(session, StartCall(inspector.ConnectionTo(member), client::kUsage, options.usage,
-                                   client::kUsageDeadline)));
+      AwaitCall(session, inspector.ConnectionTo(member).Start(client::kUsage, options.usage,
+                                                              client::kUsageDeadline)));
   return Print(options.json ? reports::UsageAsJson(usage) : reports::UsageAsText(usage));
 }
 

@@ -61,12 +61,7 @@ class Inspector::MemberLink {
 
   void SendRequest() {
     if (!connection_ || reply_.valid()) return;
-    std::promise<InspectResult> promise;
-    reply_ = promise.get_future();
-    connection_->Start(client::kInspect, {}, owner_.timeout_,
-                       [promise = std::move(promise)](InspectResult reply) mutable {
-                         promise.set_value(std::move(reply));
-                       });
+    reply_ = connection_->Start(client::kInspect, {}, owner_.timeout_);
   }
 
   InspectResult AwaitResponse() {

@@ -5,6 +5,7 @@
 #include "member/common/base/disk.h"
 #include "member/common/base/errors.h"
 #include "member/common/flags/values.h"
+#include "member/proxy/identity.h"
 
 namespace quorate::cli {
 
@@ -96,9 +97,7 @@ absl::Status ClusterClient::CallCurrent(const char* path,
                                         google::protobuf::MessageLite& response) {
   if (client_) {
     absl::Status status = client_->Call(path, request, response, timeout_);
-    if (status != errors::InvalidToken() && status != errors::AuthRevisionOld() &&
-        status != errors::UserEmpty())
-      return status;
+    if (!proxy::NeedsLogin(status)) return status;
   }
   client_.emplace(endpoints_[current_]);
   if (!user_.empty()) QUORATE_RETURN_IF_ERROR(client_->LogIn(user_, password_));

@@ -6,6 +6,7 @@
 #include "member/cli/commands/subcommand.h"
 #include "member/common/base/random.h"
 #include "member/common/reports/follow.h"
+#include "member/common/reports/text.h"
 #include "member/follow/paths.h"
 
 namespace quorate::cli {
@@ -48,7 +49,7 @@ absl::Status Promote(ClusterClient& cluster, bool force, FollowStatus& status) {
   // An earlier run of this command may have been interrupted.
   const bool under_way =
       promotion().state() == Promotion::REQUESTED && promotion().force() == force;
-  request.set_id(under_way ? promotion().id() : SystemRandom().Next() | 1);
+  request.set_id(under_way ? promotion().id() : SystemRandom().Next());
   request.set_force(force);
   request.set_generation(status.state().generation());
   QUORATE_RETURN_IF_ERROR(

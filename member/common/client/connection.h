@@ -73,15 +73,21 @@ class Connection {
   }
 
   template <typename Request, typename Response>
-  absl::StatusOr<Response> Call(Method<Request, Response> method, const Request& request,
-                                Duration deadline) const {
+  std::future<absl::StatusOr<Response>> Start(Method<Request, Response> method,
+                                              const Request& request, Duration deadline) const {
     std::promise<absl::StatusOr<Response>> promise;
     auto result = promise.get_future();
     Start(method, request, deadline,
           [promise = std::move(promise)](absl::StatusOr<Response> response) mutable {
             promise.set_value(std::move(response));
           });
-    return result.get();
+    return result;
+  }
+
+  template <typename Request, typename Response>
+  absl::StatusOr<Response> Call(Method<Request, Response> method, const Request& request,
+                                Duration deadline) const {
+    return Start(method, request, deadline).get();
   }
 
  private:

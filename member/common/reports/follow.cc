@@ -1,10 +1,9 @@
 #include "member/common/reports/follow.h"
 
-#include <absl/strings/ascii.h>
-#include <absl/time/time.h>
 #include <fmt/format.h>
 
 #include "member/common/reports/json.h"
+#include "member/common/reports/text.h"
 
 namespace quorate::reports {
 namespace {
@@ -29,12 +28,6 @@ bool HasCopy(const FollowState& state) {
   return state.phase() != FollowState::PRIMARY && state.phase() != FollowState::COPYING;
 }
 
-std::string ProofTime(const admin::v1::FollowReport& report) {
-  return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ",
-                          absl::FromUnixMillis(static_cast<int64_t>(report.proven_at_ms())),
-                          absl::UTCTimeZone());
-}
-
 std::string FenceText(const FollowState& state) {
   if (state.promotion().state() != Promotion::DONE) return "";
   if (state.report().source_unfenced()) return "LIFTED: the old source can take writes; stop it";
@@ -42,18 +35,6 @@ std::string FenceText(const FollowState& state) {
 }
 
 }  // namespace
-
-std::string Printable(const std::string& bytes) {
-  std::string text;
-  for (const char byte : bytes) {
-    if (absl::ascii_isprint(static_cast<unsigned char>(byte))) {
-      text += byte;
-    } else {
-      text += fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));
-    }
-  }
-  return text;
-}
 
 std::string PromotionText(const Promotion& promotion) {
   if (promotion.state() == Promotion::REQUESTED) return "under way";
@@ -84,7 +65,7 @@ std::string FollowStatusAsText(const FollowStatus& status) {
     line("Lag:", fmt::format("{:.1f} s", static_cast<double>(report.lag_ms()) / 1000));
   if (HasCopy(state) && report.proven_at_ms() != 0) {
     line("Proof:", fmt::format("equal hashes at revision {}, {}", report.proven_revision(),
-                               ProofTime(report)));
+                               FormatUnixMillis(report.proven_at_ms())));
   }
   for (const std::string& straggler : report.stragglers()) line("Straggler:", straggler);
   if (report.standby_id() != 0) line("Standby:", fmt::format("cluster {:x}", report.standby_id()));
@@ -102,7 +83,8 @@ std::string FollowStatusAsJson(const FollowStatus& status) {
   };
   Json proof;
   if (report.proven_at_ms() != 0) {
-    proof = {{"revision", report.proven_revision()}, {"time", ProofTime(report)}};
+    proof = {{"revision", report.proven_revision()},
+             {"time", FormatUnixMillis(report.proven_at_ms())}};
   }
   Json promotion;
   if (const Promotion& last = state.promotion(); last.state() != Promotion::NONE) {

@@ -14,7 +14,4 @@ std::string FollowStatusAsJson(const admin::v1::FollowStatus& status);
 // The outcome, with what a forced promotion has lost. Empty if none was asked for.
 std::string PromotionText(const admin::v1::Promotion& promotion);
 
-// A source's error may hold any bytes. This leaves keys as they are, which are already escaped.
-std::string Printable(const std::string& bytes);
-
 }  // namespace quorate::reports

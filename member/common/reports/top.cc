@@ -1,13 +1,11 @@
 #include "member/common/reports/top.h"
 
-#include <absl/strings/ascii.h>
-#include <absl/time/time.h>
 #include <fmt/format.h>
 
 #include "member/common/base/escape.h"
-#include "member/common/reports/follow.h"
 #include "member/common/reports/json.h"
 #include "member/common/reports/table.h"
+#include "member/common/reports/text.h"
 
 namespace quorate::reports {
 namespace {
@@ -102,12 +100,6 @@ std::string TimeText(uint64_t microseconds) {
                                    : fmt::format("{}s", microseconds / 1'000'000);
 }
 
-std::string EndTime(const TopResponse::SlowRequest& request) {
-  return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ",
-                          absl::FromUnixMillis(static_cast<int64_t>(request.ended_ms())),
-                          absl::UTCTimeZone());
-}
-
 std::string NameText(const std::string& name) {
   return name.empty() ? "(none)" : EscapedIfOdd(name);
 }
@@ -154,12 +146,12 @@ std::string RequestTable(const Summary& summary) {
   std::vector<Row> rows = {{"ENDED", "MEMBER", "METHOD", "STATUS", "QUEUE", "QUORUM", "DISK",
                             "APPLY", "SENDING", "SIZE", "USER", "CLIENT", "KEYS"}};
   for (const auto& [member, slow] : summary.requests) {
-    rows.push_back({EndTime(slow), EscapedIfOdd(member), slow.method(), slow.status(),
-                    TimeText(slow.queue_us()), TimeText(slow.quorum_us()), TimeText(slow.disk_us()),
-                    TimeText(slow.apply_us()), TimeText(slow.sending_us()),
-                    FormatBytes(slow.received_bytes() + slow.sent_bytes()),
-                    NameText(slow.subject().user()), ClientText(slow.subject().client()),
-                    KeysText(slow.subject())});
+    rows.push_back(
+        {FormatUnixMillis(slow.ended_ms()), EscapedIfOdd(member), slow.method(), slow.status(),
+         TimeText(slow.queue_us()), TimeText(slow.quorum_us()), TimeText(slow.disk_us()),
+         TimeText(slow.apply_us()), TimeText(slow.sending_us()),
+         FormatBytes(slow.received_bytes() + slow.sent_bytes()), NameText(slow.subject().user()),
+         ClientText(slow.subject().client()), KeysText(slow.subject())});
   }
   return "\nThe last slow requests\n" + Table(rows);
 }
@@ -184,7 +176,7 @@ Json SubjectJson(const std::string& member, const TopResponse::Subject& subject)
 
 Json RequestJson(const std::string& member, const TopResponse::SlowRequest& slow) {
   Json json = SubjectJson(member, slow.subject());
-  json.update({{"ended", EndTime(slow)},
+  json.update({{"ended", FormatUnixMillis(slow.ended_ms())},
                {"method", slow.method()},
                {"status", slow.status()},
                {"receivedBytes", slow.received_bytes()},

@@ -39,29 +39,13 @@ Fetch<HistoryRun> ReadHistory(Context& context, std::shared_ptr<Scratch> scratch
       });
 }
 
-struct OtherTables {
-  api::SourceChanges leases;
-  api::SourceChanges access;
-};
-
-Fetch<OtherTables> ReadOtherTables(Context& context, std::shared_ptr<Scratch> scratch) {
-  return context.Offload(
-      WorkerQueue::kFollowing, [scratch = std::move(scratch)]() -> absl::StatusOr<OtherTables> {
-        OtherTables tables;
-        // An archive has no settings until auth was first used.
-        api::AuthSettings untouched;
-        untouched.set_revision(1);
-        AddRecord(store::RecordKey(Table::kAuthSettings), untouched.SerializeAsString(),
-                  tables.access);
-        QUORATE_RETURN_IF_ERROR(
-            scratch->records->ScanRest([&](std::string_view key, std::string_view value) {
-              if (store::IsArchived(key))
-                AddRecord(key, value,
-                          Table{key.front()} == Table::kLeases ? tables.leases : tables.access);
-              return absl::OkStatus();
-            }));
-        return tables;
-      });
+// An archive has no settings until auth was first used. Those of the source replace these.
+api::SourceChanges UntouchedAuth() {
+  api::AuthSettings settings;
+  settings.set_revision(1);
+  api::SourceChanges changes;
+  AddRecord(store::RecordKey(Table::kAuthSettings), settings.SerializeAsString(), changes);
+  return changes;
 }
 
 Fetch<store::AuditRun> ReadKeys(Context& context, std::shared_ptr<Scratch> scratch,
@@ -124,6 +108,21 @@ Step CopyHistory(Leading& leading, const SourceState& state) {
 
 }  // namespace
 
+Fetch<OtherTables> ReadOtherTables(Context& context, std::shared_ptr<Scratch> scratch) {
+  return context.Offload(
+      WorkerQueue::kFollowing, [scratch = std::move(scratch)]() -> absl::StatusOr<OtherTables> {
+        OtherTables tables;
+        QUORATE_RETURN_IF_ERROR(
+            scratch->records->ScanRest([&](std::string_view key, std::string_view value) {
+              if (store::IsArchived(key))
+                AddRecord(key, value,
+                          Table{key.front()} == Table::kLeases ? tables.leases : tables.access);
+              return absl::OkStatus();
+            }));
+        return tables;
+      });
+}
+
 Step CopyIn(Leading& leading, SourceState state) {
   Context& context = leading.context;
   if (state.revision < context.revision()) {
@@ -145,7 +144,8 @@ Step CopyIn(Leading& leading, SourceState state) {
   begin.mutable_begin_copy()->set_source_id(state.source_id);
   begin.mutable_begin_copy()->set_compact_revision(state.compacted);
   begin.mutable_begin_copy()->set_bump(state.bump);
-  *begin.mutable_changes() = std::move(tables.access);
+  *begin.mutable_changes() = UntouchedAuth();
+  begin.mutable_changes()->MergeFrom(tables.access);
   begin.mutable_changes()->set_all_access_as_of(state.as_of);
   QUORATE_AWAIT_OR_RETURN(leading.Commit(std::move(begin)));
 

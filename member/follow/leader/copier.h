@@ -19,6 +19,14 @@ struct SourceState {
   admin::v1::Point point;
 };
 
+// What a copy takes besides the history.
+struct OtherTables {
+  api::SourceChanges leases;
+  api::SourceChanges access;
+};
+
+Fetch<OtherTables> ReadOtherTables(Context& context, std::shared_ptr<Scratch> scratch);
+
 // Brings the standby to that state, through its log. Only what the standby lacks is sent, so this
 // is the first copy, the continuation of another leader's, and the way over a gap. Nothing is
 // changed before the state is known to continue the standby's.

@@ -47,10 +47,9 @@ absl::Status CopyDiff::Finish() {
 
 absl::Status CopyDiff::FindVanished(const store::KeyIndex& index) {
   const std::string first = *std::exchange(from_, std::nullopt);
-  const std::string open_end(1, '\0');
   absl::Status status;
   int left = kKeysAtOnce;
-  index.Visit(store::KeyRange(first, open_end), [&](const store::KeyEntry& own) {
+  index.Visit(store::KeyRange::From(first), [&](const store::KeyEntry& own) {
     if (left-- == 0) {
       from_ = own.key;
       return false;

@@ -2,7 +2,6 @@
 
 #include "member/backup/etcd_snapshot/import.h"
 #include "member/follow/leader/stop_on_exit.h"
-#include "member/store/tables.h"
 
 namespace quorate::follow {
 namespace {
@@ -84,22 +83,6 @@ Fetch<etcd_snapshot::Revisions> OpenDownload(Context& context, std::shared_ptr<S
   co_return result;
 }
 
-Fetch<api::SourceChanges> AccessIn(Context& context, std::shared_ptr<Scratch> scratch) {
-  return context.Offload(
-      WorkerQueue::kFollowing,
-      [scratch = std::move(scratch)]() -> absl::StatusOr<api::SourceChanges> {
-        api::SourceChanges access;
-        QUORATE_RETURN_IF_ERROR(
-            scratch->records->ScanRest([&](std::string_view key, std::string_view value) {
-              if (store::IsArchived(key) && store::Table{key.front()} != store::Table::kLeases) {
-                AddRecord(key, value, access);
-              }
-              return absl::OkStatus();
-            }));
-        return access;
-      });
-}
-
 }  // namespace
 
 Fetch<SourceState> ReadState(Leading& leading, uint64_t source_id) {
@@ -127,8 +110,8 @@ Fetch<api::SourceChanges> ReadAccess(Leading& leading) {
   leading.report.clear_progress();
   QUORATE_CO_RETURN_IF_ERROR(scratch.status());
   QUORATE_AWAIT_OR_RETURN(StatusOf(OpenDownload(leading.context, *scratch)));
-  QUORATE_AWAIT(auto access, AccessIn(leading.context, *scratch));
-  co_return access;
+  QUORATE_AWAIT_VALUE_OR_RETURN(OtherTables tables, ReadOtherTables(leading.context, *scratch));
+  co_return std::move(tables.access);
 }
 
 }  // namespace quorate::follow

@@ -145,7 +145,7 @@ demo: root images ## Watch a cluster replace a dead node on a local Kubernetes (
 
 # Deleting gigabytes can slow a disk's syncs, so growth comes last.
 BENCHMARKS := tests.bench.restart tests.bench.compare tests.bench.backup tests.bench.distant_bucket \
-  tests.bench.following tests.bench.usage e2e.timing e2e.scale tests.bench.proxy tests.bench.growth
+  tests.bench.following tests.bench.usage tests.bench.accounting e2e.timing e2e.scale tests.bench.proxy tests.bench.growth
 
 bench: root images ## Compare with etcd, then time the operator (needs root)
 	@tools/install bench lab test

@@ -11,6 +11,7 @@ quorate_library(common/client USES api net)
 quorate_library(common/flags USES api net LINKS absl::time)
 quorate_library(common/etcd USES api base)
 quorate_library(common/reports USES api base LINKS absl::time)
+quorate_library(common/commands USES client etcd reports)
 quorate_library(common/rpc USES api net metrics LINKS PkgConfig::zlib)
 
 # The proxy uses only the libraries above, which keeps Raft and RocksDB out of it.
@@ -30,6 +31,7 @@ quorate_library(watch USES replica)
 quorate_library(peer USES replica net LINKS PkgConfig::prometheus)
 quorate_library(host USES replica)
 quorate_library(diagnosis USES store rpc)
+quorate_library(audit USES diagnosis reports)
 
 # Backup and restore.
 quorate_library(backup/bucket USES api base LINKS PkgConfig::curl PkgConfig::sodium PkgConfig::zstd
@@ -38,12 +40,14 @@ quorate_library(backup/etcd_snapshot USES replica)
 quorate_library(backup/archive PARTS writing reading USES etcd_snapshot bucket host)
 quorate_library(backup/restore USES archive client LINKS PkgConfig::grpc)
 
+quorate_library(past USES archive client)
+
 # A standby calls its source as the proxy calls a cluster.
 quorate_library(follow PARTS leader USES archive requests proxy)
 
 # The handlers of the API, and the program.
-quorate_library(service PARTS concurrency jwt metrics USES diagnosis watch restore follow)
-quorate_library(cli PARTS config discovery server commands USES peer service flags reports
+quorate_library(service PARTS concurrency jwt metrics USES diagnosis audit watch restore follow past)
+quorate_library(cli PARTS config discovery server commands USES peer service flags commands
                 LINKS PkgConfig::yaml PkgConfig::zlib resolv)
 quorate_program(quorate cli)
 # With glibc's allocator, a write takes about a third more CPU. Sanitizers bring their own.

@@ -26,6 +26,7 @@ quorate_test(member/backup/bucket USES bucket net api_server)
 quorate_test(member/backup/archive USES restore machines)
 quorate_test(member/follow USES follow)
 quorate_test(member/diagnosis USES diagnosis reports machines)
+quorate_test(member/past USES past commands machines)
 quorate_test(member/service PARTS concurrency jwt USES service peer machines)
 quorate_test(member/cli USES cli)
 

@@ -130,8 +130,12 @@ class Archive:
         return [f"--backup-{option}" for option in own + self._options()]
 
     def standby_flags(self) -> list[str]:
+        return [flag.replace("--", "--follow-", 1) for flag in self.reading_flags()]
+
+    def reading_flags(self) -> list[str]:
+        """For `quorate log` and `quorate undelete`."""
         own = [f"archive={self.url}", f"s3-credentials-dir={self._credentials}"]
-        return [f"--follow-{option}" for option in own + self._options()]
+        return [f"--{option}" for option in own + self._options()]
 
     def location(self) -> Json:
         """For the Admin service."""

@@ -14,22 +14,14 @@ import pytest
 
 from e2e.process import hangs
 from e2e.process.clients import Gateway, Refused, leader_of, open_channel
+from e2e.process.commands import ODD, ROOT, quorate
 from e2e.process.members import HOST, QUORATE, initial_cluster, new_port
 from e2e.process.proxies import PASSWORD, Proxy, enable_auth_for_proxy, metric
 from e2e.process.rpc import Connection, encode_request, path_of
 from e2e.relay import Relay
 from e2e.waiting import wait_for
 
-ROOT = f"--user=root:{PASSWORD}"
-ODD = "<b>\x1b[2J\n\u009b\u202e"
 PHASES = ["queue", "quorum", "disk", "apply", "sending"]
-
-
-def quorate(server, *arguments, code=0):
-    command = [QUORATE, *arguments, f"--endpoints={server.client_url}"]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
-    assert done.returncode == code, done.stderr
-    return done.stdout if code == 0 else done.stderr
 
 
 def top(member, *arguments):

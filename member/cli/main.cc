@@ -7,6 +7,7 @@
 #include "member/cli/commands/backup_command.h"
 #include "member/cli/commands/diagnosis_command.h"
 #include "member/cli/commands/follow_command.h"
+#include "member/cli/commands/shared_command.h"
 #include "member/cli/commands/snapshot_command.h"
 #include "member/cli/config/configure.h"
 #include "member/cli/config/flags.h"
@@ -91,6 +92,9 @@ int Main(int argc, char** argv) {
   }
   if (first == "top" || first == "usage") {
     return flags::RunCommand(ReadDiagnosisCommand(arguments), RunDiagnosisCommand);
+  }
+  if (first == "log" || first == "undelete" || first == "quota") {
+    return flags::RunCommand(ReadSharedCommand(arguments), RunSharedCommand);
   }
   if (first == "snapshot") {
     return flags::RunCommand(ReadSnapshotCommand(std::span(arguments).subspan(1)),

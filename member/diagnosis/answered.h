@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string_view>
 
+#include "member/common/base/errors.h"
 #include "member/common/base/request_phases.h"
 #include "member/common/base/status.h"
 
@@ -25,6 +26,12 @@ struct Answered {
 inline bool IsFailure(absl::StatusCode code) {
   using enum absl::StatusCode;
   return code == kUnavailable || code == kDeadlineExceeded || code == kInternal || code == kUnknown;
+}
+
+// Some refusals have the code Unknown, as in etcd.
+inline bool IsFailure(const absl::Status& status) {
+  return IsFailure(status.code()) && status != errors::TooManyRequests() &&
+         status != errors::NoPasswordUser();
 }
 
 // The call's phases, cut so that they fit into its handling. They were read from a clock that ticks

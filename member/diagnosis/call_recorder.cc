@@ -10,14 +10,9 @@ namespace {
 using Code = absl::StatusCode;
 using Method = rpc::Router::Method;
 
-// The operator's and the probes' calls are no load that anyone looks for.
-bool IsEtcdMethod(const Method& method) {
-  return method.grpc_path.starts_with("/etcdserverpb.") || method.grpc_path.starts_with("/v3");
-}
-
-void CountOutcome(Code code, Load& load) {
-  if (code == Code::kOk || code == Code::kCancelled) return;
-  ++(IsFailure(code) ? load.failed : load.refused);
+void CountOutcome(const absl::Status& status, Load& load) {
+  if (status.ok() || absl::IsCancelled(status)) return;
+  ++(IsFailure(status) ? load.failed : load.refused);
 }
 
 void LogSlow(const SlowRequests::Record& record, uint64_t skipped, bool with_names) {
@@ -75,17 +70,19 @@ class CallRecorder::UnaryObserver final : public Observer {
         exchange_(std::move(exchange)),
         span_(recorder.SpanFor(*exchange_)) {}
 
-  void OnRequest(const google::protobuf::Message& request, size_t bytes) override {
+  absl::Status OnRequest(const google::protobuf::Message& request, size_t bytes) override {
     call_.received_bytes = bytes;
     subject_.SetKeys(method_, request);
     if (IsLogin()) {
       subject_.user.Set(static_cast<const etcdserverpb::AuthenticateRequest&>(request).name());
     }
+    return absl::OkStatus();
   }
 
   void OnResponse(size_t bytes) override { call_.sent_bytes = bytes; }
 
-  void OnEnd(Code code, Instant start, Instant end) override {
+  void OnEnd(const absl::Status& status, Instant start, Instant end) override {
+    const Code code = status.code();
     // Only a server that is being destroyed leaves a unary call unanswered.
     if (code == Code::kCancelled) return;
     // Anyone can claim a name, and people type their password there.
@@ -104,7 +101,7 @@ class CallRecorder::UnaryObserver final : public Observer {
               .received_bytes = call_.received_bytes,
               .sent_bytes = sends_long ? 0 : call_.sent_bytes,
               .time = call_.handling};
-    CountOutcome(code, load);
+    CountOutcome(status, load);
     recorder_->traffic_.Add(subject_, load, end);
     sends_long ? FinishWhenSent(end) : recorder_->Finish(subject_, call_, span_.get());
   }
@@ -140,18 +137,21 @@ class CallRecorder::StreamObserver final : public Observer {
  public:
   using Observer::Observer;
 
-  void OnRequest(const google::protobuf::Message& request, size_t bytes) override {
+  absl::Status OnRequest(const google::protobuf::Message& request, size_t bytes) override {
     subject_.SetKeys(method_, request);
     Add({.requests = 1, .received_bytes = bytes});
     // The responses on a Watch stream may be for any of its watchers.
     if (method_.kind == rpc::Router::Kind::kBidiStream) subject_.key.Set("");
+    return absl::OkStatus();
   }
 
   void OnResponse(size_t bytes) override { Add({.sent_bytes = bytes}); }
 
-  void OnEnd(Code code, Instant /*start*/, Instant end) override {
+  void OnRefusal(const absl::Status& /*status*/) override { Add({.refused = 1}); }
+
+  void OnEnd(const absl::Status& status, Instant /*start*/, Instant end) override {
     Load load;
-    CountOutcome(code, load);
+    CountOutcome(status, load);
     if (load != Load()) recorder_->traffic_.Add(subject_, load, end);
   }
 
@@ -171,7 +171,6 @@ CallRecorder::CallRecorder(const Thresholds& thresholds, UserOf user_of)
 std::unique_ptr<rpc::CallObserver> CallRecorder::Observe(
     const Method& method, const rpc::CallContext& context,
     const std::shared_ptr<net::Exchange>& exchange) {
-  if (!IsEtcdMethod(method)) return nullptr;
   if (method.kind == rpc::Router::Kind::kUnary) {
     return std::make_unique<UnaryObserver>(*this, method, context, exchange);
   }

@@ -24,7 +24,7 @@ class CallRecorder : public std::enable_shared_from_this<CallRecorder> {
   // From now on, `take` gets the span of each unary call that is traced.
   void Trace(int64_t samples_per_million, std::function<void(otlp::Span)> take);
 
-  // For rpc::Backend::observe.
+  // For a method of etcd's API.
   std::unique_ptr<rpc::CallObserver> Observe(const rpc::Router::Method& method,
                                              const rpc::CallContext& context,
                                              const std::shared_ptr<net::Exchange>& exchange);

@@ -12,13 +12,6 @@ namespace {
 
 namespace pb = etcdserverpb;
 
-struct Keys {
-  std::string_view key;
-  std::string_view range_end;
-  // The size of a put's value, plus one.
-  size_t weight = 0;
-};
-
 Keys KeysOf(const auto& request) { return {request.key(), request.range_end()}; }
 Keys KeysOf(const pb::PutRequest& put) { return {put.key(), "", put.value().size() + 1}; }
 
@@ -45,6 +38,14 @@ const Request* As(const rpc::Router::Method& method, const google::protobuf::Mes
   return is ? static_cast<const Request*>(&request) : nullptr;
 }
 
+bool LooksLikeAnAddress(std::string_view text) {
+  constexpr size_t kLongestAddress = 45;
+  return !text.empty() && text.size() <= kLongestAddress &&
+         text.find_first_not_of("0123456789abcdef.:") == std::string_view::npos;
+}
+
+}  // namespace
+
 Keys KeysOfCall(const rpc::Router::Method& method, const google::protobuf::Message& request) {
   if (const auto* range = As<pb::RangeRequest>(method, request)) return KeysOf(*range);
   if (const auto* put = As<pb::PutRequest>(method, request)) return KeysOf(*put);
@@ -59,14 +60,6 @@ Keys KeysOfCall(const rpc::Router::Method& method, const google::protobuf::Messa
   }
   return {};
 }
-
-bool LooksLikeAnAddress(std::string_view text) {
-  constexpr size_t kLongestAddress = 45;
-  return !text.empty() && text.size() <= kLongestAddress &&
-         text.find_first_not_of("0123456789abcdef.:") == std::string_view::npos;
-}
-
-}  // namespace
 
 void Subject::SetKeys(const rpc::Router::Method& method, const google::protobuf::Message& request) {
   const Keys keys = KeysOfCall(method, request);

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "member/backup/bucket/s3.h"
+#include "member/backup/bucket/open.h"
 #include "member/common/net/url.h"
 
 namespace quorate::follow {
@@ -14,7 +14,7 @@ struct Settings {
   std::vector<net::Url> endpoints;
   std::string credentials_dir;
 
-  std::optional<bucket::S3Options> archive;
+  std::optional<bucket::Options> archive;
   // Empty for no encryption.
   std::string encryption_key_file;
 

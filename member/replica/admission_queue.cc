@@ -1,6 +1,7 @@
 #include "member/replica/admission_queue.h"
 
 #include "member/common/base/errors.h"
+#include "member/common/base/hash.h"
 
 namespace quorate::replica {
 namespace {
@@ -15,6 +16,10 @@ constexpr Duration kMaxYieldTime = std::chrono::seconds(2);
 constexpr uint64_t kResponseBytesPerKey = 40;
 
 }  // namespace
+
+AdmissionQueue::User AdmissionQueue::UserOf(const api::Caller& caller) const {
+  return User{Checksum(context_.store->auth().NameOf(caller))};
+}
 
 bool AdmissionQueue::HasTime() const { return spent_ < kTimePerStep; }
 
@@ -38,10 +43,12 @@ bool AdmissionQueue::HasRoom(uint64_t bytes) const {
 }
 
 // The queue needs no limit: each waiter is an RPC, and the server limits the open RPCs.
-void AdmissionQueue::Add(uint64_t bytes, Done work) {
+void AdmissionQueue::Add(User user, uint64_t bytes, Done work) {
   if (HasTime() && HasRoom(bytes)) return Run(work);
   if (context_.halted) return work(errors::Stopped());
-  waiters_.push_back({bytes, context_.now, std::move(work)});
+  uint64_t& turn = last_turns_[user];
+  turn = std::max(turn, served_turn_) + 1;
+  waiters_.emplace(turn, Waiter{bytes, context_.now, std::move(work)});
   if (!HasTime()) context_.wake();
 }
 
@@ -56,32 +63,36 @@ void AdmissionQueue::Run(Done& work) {
 void AdmissionQueue::Advance() {
   spent_ = {};
   // Work may add waiters, or halt the replica.
-  std::list<Waiter> waiting = std::exchange(waiters_, {});
+  auto waiting = std::exchange(waiters_, {});
   bool skipped_one = false;
-  for (auto waiter = waiting.begin(); waiter != waiting.end() && !context_.halted;) {
-    const Duration waited = context_.now - waiter->arrival;
+  for (auto next = waiting.begin(); next != waiting.end() && !context_.halted;) {
+    auto& [turn, waiter] = *next;
+    const Duration waited = context_.now - waiter.arrival;
     yielding_ = skipped_one && waited < kMaxYieldTime;
     if (waited >= kMaxWait) {
-      waiter->work(errors::TooManyRequests());
+      waiter.work(errors::TooManyRequests());
     } else if (!HasTime()) {
       context_.wake();
       break;
-    } else if (HasRoom(waiter->bytes)) {
-      Run(waiter->work);
+    } else if (HasRoom(waiter.bytes)) {
+      Run(waiter.work);
     } else {
       skipped_one = true;
-      ++waiter;
+      ++next;
       continue;
     }
-    waiter = waiting.erase(waiter);
+    if (!skipped_one) served_turn_ = turn;
+    next = waiting.erase(next);
   }
   yielding_ = skipped_one;
-  waiters_.splice(waiters_.begin(), waiting);
+  waiting.merge(waiters_);
+  waiters_ = std::move(waiting);
+  if (waiters_.empty()) last_turns_.clear();
   if (context_.halted) FailAll(errors::Stopped());
 }
 
 void AdmissionQueue::FailAll(const absl::Status& status) {
-  for (Waiter& waiter : std::exchange(waiters_, {})) waiter.work(status);
+  for (auto& [turn, waiter] : std::exchange(waiters_, {})) waiter.work(status);
 }
 
 }  // namespace quorate::replica

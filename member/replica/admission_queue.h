@@ -1,6 +1,8 @@
 #pragma once
 
-#include <list>
+#include <absl/container/flat_hash_map.h>
+
+#include <map>
 
 #include "member/replica/context.h"
 
@@ -8,17 +10,22 @@ namespace quorate::replica {
 
 // Admission control for expensive requests. They wait here for time on the event loop, which is
 // limited between two steps, and for memory for their responses. Ordinary requests bypass it.
+// Users take turns, so one who has many requests waiting delays mostly those.
 //
 // While a request waits for memory, later large requests wait for a while too, even if they would
 // fit. Otherwise a stream of them could starve a request with a very large response.
 class AdmissionQueue {
  public:
+  enum class User : uint64_t {};
+
   explicit AdmissionQueue(Context& context) : context_(context) {}
+
+  User UserOf(const api::Caller& caller) const;
 
   // Calls `work` with OK, immediately if possible, once the event loop has time and the memory
   // budget has room for a response of `bytes`. After too long a wait, the status is `too many
   // requests`.
-  void Add(uint64_t bytes, Done work);
+  void Add(User user, uint64_t bytes, Done work);
 
   // Rejects a response that could never fit within the member's memory limit.
   absl::Status CheckResponseSize(uint64_t bytes) const;
@@ -41,8 +48,10 @@ class AdmissionQueue {
   void Run(Done& work);
 
   Context& context_;
-  // In order of arrival.
-  std::list<Waiter> waiters_;
+  // By their turn. One user's turns ascend, from the turn that was being served when they began.
+  std::multimap<uint64_t, Waiter> waiters_;
+  absl::flat_hash_map<User, uint64_t> last_turns_;
+  uint64_t served_turn_ = 0;
   Duration spent_{};
   // The current request must leave the memory to an earlier request.
   bool yielding_ = false;

@@ -21,6 +21,10 @@ class Member;
 class PeerMessage;
 }  // namespace quorate::api
 
+namespace quorate::store {
+struct AppliedCommand;
+}
+
 namespace quorate::replica {
 
 class Source;
@@ -62,6 +66,8 @@ struct Environment {
 
   // Null in a process that cannot follow.
   Source* source = nullptr;
+  // If set, it is told of each command that takes effect, also when a start repeats the log.
+  std::function<void(const store::AppliedCommand&)> witness = nullptr;
 
   Disk& log_disk() const { return wal_dir_disk != nullptr ? *wal_dir_disk : disk; }
 };

@@ -142,7 +142,7 @@ void Replica::Tick() {
   token_expirer_.Tick();
   lessor_.Tick();
   lease_forwarder_.Tick();
-  format_upgrader_.Tick();
+  format_upgrader_.Advance();
   auto_compactor_.Tick();
   image_keeper_.Tick();
   auditor_.Tick();
@@ -234,7 +234,7 @@ absl::Status Replica::ApplyCommitted() {
     const api::Entry& entry = log.At(context_.applied() + 1);
     if (store.NeedsSweepFirst(entry)) break;
     QUORATE_ASSIGN_OR_RETURN(std::optional<store::CommandResult> result,
-                             store.Apply(entry, awaited));
+                             store.Apply(entry, awaited, environment().witness));
     if (result) results.push_back(*std::move(result));
     bytes += raft::EntryBytes(entry);
     term = Term{entry.term()};
@@ -281,6 +281,7 @@ void Replica::OnApplied(Duration took) {
   health_.ReadAlarms();
   disk_space_monitor_.OnApplied();
   lessor_.OnApplied();
+  format_upgrader_.Advance();
   corruption_checker_.OnApplied();
   for (Observer* observer : observers_) observer->OnApplied();
 }

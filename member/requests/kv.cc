@@ -49,10 +49,12 @@ struct KeyRead {
     self->reservation.Set(0);
     self->awaited_bytes = bytes;
     replica::AdmissionQueue& admission_queue = self->replica.admission_queue();
-    admission_queue.Add(bytes, [self = std::move(self)](const absl::Status& admission) mutable {
-      if (!admission.ok()) return self->Finish(admission);
-      Attempt(std::move(self), /*admitted=*/true);
-    });
+    const auto user = admission_queue.UserOf(self->caller);
+    admission_queue.Add(user, bytes,
+                        [self = std::move(self)](const absl::Status& admission) mutable {
+                          if (!admission.ok()) return self->Finish(admission);
+                          Attempt(std::move(self), /*admitted=*/true);
+                        });
   }
 
   static void Attempt(Self self, bool admitted) {
@@ -83,8 +85,9 @@ struct KeyRead {
     replica::Replica& replica = self->replica;
     self->Reserve(std::max(store::BytesOf(self->lookups), self->awaited_bytes));
     replica.environment().executor.Defer([&replica, self = std::move(self)]() mutable {
+      const auto user = replica.admission_queue().UserOf(self->caller);
       replica.admission_queue().Add(
-          0, [self = std::move(self)](const absl::Status& admission) mutable {
+          user, 0, [self = std::move(self)](const absl::Status& admission) mutable {
             if (!admission.ok()) return self->Finish(admission);
             Walk(std::move(self));
           });

@@ -54,10 +54,11 @@ void ReadWhenAdmitted(replica::Replica& replica, api::Caller caller, Consistency
     if (!admission.ok()) return reply(admission);
     reply(Identify(replica, caller));
   };
+  const auto user = replica.admission_queue().UserOf(caller);
   Read(replica, std::move(caller), consistency,
-       [&replica, identify = std::move(identify)](const auto& principal) mutable {
+       [&replica, user, identify = std::move(identify)](const auto& principal) mutable {
          if (!principal.ok()) return identify(principal.status());
-         replica.admission_queue().Add(0, std::move(identify));
+         replica.admission_queue().Add(user, 0, std::move(identify));
        });
 }
 

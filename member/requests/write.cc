@@ -48,9 +48,11 @@ void Propose(replica::Replica& replica, api::Command command, Reply<api::Result>
 
 void ProposeWhenAdmitted(replica::Replica& replica, uint64_t bytes, api::Command command,
                          Reply<api::Result> reply) {
+  const auto user = replica.admission_queue().UserOf(command.caller());
   replica.admission_queue().Add(
-      bytes, [&replica, command = std::move(command),
-              reply = std::move(reply)](const absl::Status& admission) mutable {
+      user, bytes,
+      [&replica, command = std::move(command),
+       reply = std::move(reply)](const absl::Status& admission) mutable {
         if (!admission.ok()) return reply(admission);
         const auto cost = store::Measure(replica.store().history(), command);
         if (!cost.ok()) return reply(cost.status());
@@ -162,24 +164,29 @@ void WriteIfAuthorized(replica::Replica& replica, bool caught_up, api::Command c
   if (!IsExpensiveToAuthorize(replica, command.caller())) {
     return Authorize(replica, caught_up, std::move(command), std::move(reply));
   }
-  replica.admission_queue().Add(
-      0, [&replica, caught_up, command = std::move(command),
-          reply = std::move(reply)](const absl::Status& admission) mutable {
-        if (!admission.ok()) return reply(admission);
-        Authorize(replica, caught_up, std::move(command), std::move(reply));
-      });
+  const auto user = replica.admission_queue().UserOf(command.caller());
+  replica.admission_queue().Add(user, 0,
+                                [&replica, caught_up, command = std::move(command),
+                                 reply = std::move(reply)](const absl::Status& admission) mutable {
+                                  if (!admission.ok()) return reply(admission);
+                                  Authorize(replica, caught_up, std::move(command),
+                                            std::move(reply));
+                                });
 }
 
 }  // namespace
 
 void Write(replica::Replica& replica, api::Caller caller, api::Command command,
            Reply<api::Result> reply) {
-  if (caller.identity_case() != api::Caller::IDENTITY_NOT_SET) {
+  if (caller.identity_case() != api::Caller::IDENTITY_NOT_SET || !caller.client().empty()) {
     *command.mutable_caller() = std::move(caller);
   }
   // A later version might give unknown fields a meaning, and so apply the entry differently.
   if (MayHaveUnknownFields(command)) command.DiscardUnknownFields();
-  if (command.ByteSizeLong() > replica.options().max_request_bytes) {
+  // Turning the audit log on must not lower the limit.
+  const size_t client = command.caller().client().size();
+  if (command.ByteSizeLong() >
+      replica.options().max_request_bytes + (client > 0 ? client + 4 : 0)) {
     return reply(errors::RequestTooLarge());
   }
   if (replica::Source* source = LiveSource(replica); source && store::ChangesData(command)) {

@@ -3,11 +3,13 @@
 #include "member/common/api/access.pb.h"
 #include "member/common/base/errors.h"
 #include "member/common/base/hash.h"
+#include "member/common/client/auth_methods.h"
 #include "member/common/etcd/roles.h"
 #include "member/replica/replica.h"
 #include "member/requests/login.h"
 #include "member/requests/requests.h"
 #include "member/service/etcd_methods.h"
+#include "member/service/for_root.h"
 
 namespace quorate::service {
 namespace {
@@ -112,15 +114,17 @@ absl::StatusOr<pb::AuthRoleListResponse> ListRoles(const store::Auth& auth,
   return response;
 }
 
-absl::StatusOr<ListAccessResponse> ListAccess(const store::Auth& auth, const Principal& principal,
-                                              const ListAccessRequest& /*request*/) {
-  QUORATE_RETURN_IF_ERROR(principal.RequireRoot());
+void ListAccess(const Replica& replica, const api::Caller& /*caller*/,
+                const ListAccessRequest& /*request*/, Reply<ListAccessResponse> reply) {
+  const store::Auth& auth = replica.store().auth();
   ListAccessResponse response;
   response.set_auth_enabled(auth.enabled());
   response.set_auth_revision(auth.revision());
   for (const auto& [name, user] : auth.users()) *response.add_users() = user.record;
   for (const auto& [name, role] : auth.roles()) *response.add_roles() = role;
-  return response;
+  *response.mutable_quotas() = replica.store().tenant_quotas().List().quotas();
+  for (admin::v1::Quota& quota : *response.mutable_quotas()) quota.clear_used_bytes();
+  reply(std::move(response));
 }
 
 // The stored hash includes a random salt. Without that salt, nobody can test a guessed password
@@ -136,24 +140,16 @@ absl::StatusOr<PasswordVersionResponse> PasswordVersion(const store::Auth& auth,
   return response;
 }
 
-template <typename Request, typename Response,
-          absl::StatusOr<Response> (*kRespond)(const store::Auth&, const Principal&,
-                                               const Request&)>
-void AddAccessQuery(rpc::Router& router, host::Host& host, std::string_view path) {
-  router.Unary<Request, Response>(
-      path, [&host](api::Caller caller, Request request, Reply<Response> reply) {
+void AddAccessService(rpc::Router& router, host::Host& host) {
+  AddForRoot(router, host, client::kListAccess, requests::Consistency::kLinearizable, ListAccess);
+  router.Unary<PasswordVersionRequest, PasswordVersionResponse>(
+      "/quorate.admin.v1.Access/PasswordVersion",
+      [&host](api::Caller caller, auto request, Reply<PasswordVersionResponse> reply) {
         const absl::StatusOr<Replica*> replica = RunningVoter(host);
         if (!replica.ok()) return reply(replica.status());
-        Query<Request, Response, kRespond>(**replica, std::move(caller), std::move(request),
-                                           std::move(reply));
+        Query<PasswordVersionRequest, PasswordVersionResponse, PasswordVersion>(
+            **replica, std::move(caller), std::move(request), std::move(reply));
       });
-}
-
-void AddAccessService(rpc::Router& router, host::Host& host) {
-  AddAccessQuery<ListAccessRequest, ListAccessResponse, ListAccess>(
-      router, host, "/quorate.admin.v1.Access/List");
-  AddAccessQuery<PasswordVersionRequest, PasswordVersionResponse, PasswordVersion>(
-      router, host, "/quorate.admin.v1.Access/PasswordVersion");
 }
 
 void Authenticate(Replica& replica, api::Caller /*caller*/, pb::AuthenticateRequest request,

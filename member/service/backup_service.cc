@@ -21,9 +21,9 @@ constexpr int kMaxProbes = 4;
 std::shared_ptr<bucket::Bucket> OpenBucket(const std::optional<archive::Settings>& backup,
                                            std::stop_token stop) {
   if (!backup) return nullptr;
-  bucket::S3Options options = backup->s3;
+  bucket::Options options = backup->storage;
   options.stop = std::move(stop);
-  auto bucket = bucket::OpenS3(std::move(options));
+  auto bucket = bucket::Open(std::move(options));
   QUORATE_CHECK(bucket.ok(), "the flags accepted an invalid backup location: {}",
                 Message(bucket.status()));
   return *std::move(bucket);
@@ -35,7 +35,7 @@ absl::StatusOr<wire::ListArchiveResponse> ListArchive(const wire::Location& loca
                                                       const std::stop_token& stop) {
   QUORATE_ASSIGN_OR_RETURN(
       const auto bucket,
-      bucket::OpenS3({.location = location, .timeout = kProbeTimeout, .stop = stop}));
+      bucket::Open({.location = location, .timeout = kProbeTimeout, .stop = stop}));
   QUORATE_ASSIGN_OR_RETURN(const auto timelines, archive::ListTimelines(*bucket));
   wire::ListArchiveResponse response;
   for (const archive::Timeline& timeline : timelines) {
@@ -137,7 +137,7 @@ BackupService::BackupService(rpc::Router& router, host::Host& host,
                              std::function<absl::StatusOr<client::Credentials>()> peer_credentials)
     : host_(host),
       shipper_(host, backup, OpenBucket(backup, stop_shipping_.get_token())),
-      restorer_(host, {bucket::OpenS3, restore::GrpcSurvivorDialer(std::move(peer_credentials))},
+      restorer_(host, {bucket::Open, restore::GrpcSurvivorDialer(std::move(peer_credentials))},
                 stop_.get_token()) {
   host.ExtendInspect([this](wire::InspectResponse& view) {
     *view.mutable_backup() = shipper_.Status();
@@ -163,7 +163,7 @@ BackupService::BackupService(rpc::Router& router, host::Host& host,
   AddProbe<wire::Location, wire::ListArchiveResponse>(router, "ListArchive", ListArchive);
   AddProbe<wire::ArchiveSource, wire::FindPointResponse>(
       router, "FindPoint", [&host](const wire::ArchiveSource& source, const std::stop_token& stop) {
-        return restore::FindPoint(source, bucket::OpenS3, {.timeout = kProbeTimeout, .stop = stop},
+        return restore::FindPoint(source, bucket::Open, {.timeout = kProbeTimeout, .stop = stop},
                                   host.environment().clock.Wall());
       });
   AddProbe<wire::EtcdSource, wire::ProbeEtcdResponse>(router, "ProbeEtcd", ProbeEtcd);

@@ -18,7 +18,7 @@ namespace quorate::service {
 // data. So only the admin listener serves them.
 class BackupService {
  public:
-  // `backup` must have a location that bucket::OpenS3 accepts.
+  // `backup` must have a location that bucket::Open accepts.
   BackupService(rpc::Router& router, host::Host& host, std::optional<archive::Settings> backup,
                 std::function<absl::StatusOr<client::Credentials>()> peer_credentials);
 

@@ -20,10 +20,8 @@ constexpr size_t kListedWatchers = 10;
 constexpr int64_t kKeysPerStretch = 4096;
 
 std::string_view NameOfCaller(const host::Host& host, const api::Caller& caller) {
-  if (caller.has_claims()) return caller.claims().user();
-  if (!caller.has_token() || host.data() == nullptr) return caller.certificate_name();
-  const std::string* user = host.data()->store().auth().tokens().UserOf(caller.token().hash());
-  return user != nullptr ? std::string_view(*user) : "";
+  if (host.data() == nullptr) return caller.certificate_name();
+  return host.data()->store().auth().NameOf(caller);
 }
 
 void ListSlowWatchers(const host::Host& host, const watch::Hub& hub, TopResponse& response) {
@@ -89,18 +87,6 @@ void ContinueScan(const host::Host& host, std::unique_ptr<diagnosis::UsageScan> 
       });
 }
 
-// `handler` is a `void(replica::Replica&, Request, Reply<Response>)`.
-template <typename Request, typename Response, typename Handler>
-void AddForRoot(rpc::Router& router, const host::Host& host,
-                client::Method<Request, Response> method, Handler handler) {
-  router.Unary<Request, Response>(
-      method.path, [&host, handler](api::Caller caller, Request request, Reply<Response> reply) {
-        const absl::StatusOr<replica::Replica*> replica = host.replica();
-        if (!replica.ok()) return reply(replica.status());
-        HandleIfRoot(**replica, std::move(caller), std::move(request), std::move(reply), handler);
-      });
-}
-
 }  // namespace
 
 std::shared_ptr<diagnosis::CallRecorder> NewCallRecorder(const host::Host& host,
@@ -112,12 +98,13 @@ std::shared_ptr<diagnosis::CallRecorder> NewCallRecorder(const host::Host& host,
 void AddDiagnosisService(rpc::Router& router, const Watches& watches,
                          const diagnosis::CallRecorder& recorder) {
   const host::Host& host = watches.host();
-  AddForRoot(router, host, client::kTop,
-             [&](const auto& replica, const TopRequest& request, Reply<TopResponse> reply) {
-               reply(TopOf(replica, watches, recorder, request.by()));
-             });
-  AddForRoot(router, host, client::kUsage,
-             [&](const auto& /*replica*/, const UsageRequest& request, Reply<UsageResponse> reply) {
+  AddForRoot(
+      router, host, client::kTop, requests::Consistency::kSerializable,
+      [&](const auto& replica, const auto& /*caller*/, const TopRequest& request,
+          Reply<TopResponse> reply) { reply(TopOf(replica, watches, recorder, request.by())); });
+  AddForRoot(router, host, client::kUsage, requests::Consistency::kSerializable,
+             [&](const auto& /*replica*/, const auto& /*caller*/, const UsageRequest& request,
+                 Reply<UsageResponse> reply) {
                const absl::Status valid = diagnosis::UsageScan::Validate(request);
                if (!valid.ok()) return reply(valid);
                ContinueScan(host, std::make_unique<diagnosis::UsageScan>(request),

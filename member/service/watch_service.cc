@@ -52,6 +52,7 @@ class WatchCall final : public rpc::StreamHandler, private etcd::WatchSink {
  private:
   void Send(std::initializer_list<std::string_view> parts) override { stream_.SendEncoded(parts); }
   bool congested() const override { return stream_.congested(); }
+  void OnDenied(const absl::Status& status) override { stream_.NoteRefusal(status); }
   bool takes_pieces() const override { return true; }
   void SendPiece(std::string_view piece, size_t offset, size_t size) override {
     stream_.SendPiece(piece, offset, size);

@@ -62,6 +62,13 @@ absl::StatusOr<Principal> Auth::Identify(const api::Caller& caller) const {
   return PrincipalOf(caller.certificate_name());
 }
 
+std::string_view Auth::NameOf(const api::Caller& caller) const {
+  if (caller.has_claims()) return caller.claims().user();
+  if (!caller.has_token()) return caller.certificate_name();
+  const std::string* user = tokens_.UserOf(caller.token().hash());
+  return user != nullptr ? std::string_view(*user) : "";
+}
+
 absl::StatusOr<std::string> Auth::PasswordHash(const std::string& user) const {
   if (!enabled()) return errors::AuthNotEnabled();
   const User* found = FindUser(user);

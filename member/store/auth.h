@@ -30,6 +30,8 @@ class Auth {
 
   // Fails if auth is on and the caller has no identity, or a token that is not valid.
   absl::StatusOr<Principal> Identify(const api::Caller& caller) const;
+  // The user that a caller stands for, even while auth is off. Empty if there is none.
+  std::string_view NameOf(const api::Caller& caller) const;
   // The hash that a password must match for `user` to log in.
   absl::StatusOr<std::string> PasswordHash(const std::string& user) const;
 

@@ -101,7 +101,7 @@ void Backlog::Note(const api::Entry& entry, const Effect& effect) {
   if (only_keys && effect.events.empty()) return;
   Advance(entry, effect.revision);
   NoteRun(entry);
-  for (const Event& event : effect.events) noted_run_.bytes += event.record.size() + kEventOverhead;
+  for (const Event& event : effect.events) noted_run_.bytes += event.stored.size() + kEventOverhead;
   if (only_keys && !noted_.effects().empty() &&
       MergeIfConsecutive(*noted_.mutable_effects()->rbegin(), mark_.head())) {
     return;

@@ -99,7 +99,7 @@ absl::StatusOr<uint32_t> HistoryHash::Compute(bool everything) const {
   }
   if (!everything) return crc.checksum();
   QUORATE_RETURN_IF_ERROR(ScanRecords(
-      *view_, RecordKey(Table::kLeases), [&](std::string_view key, std::string_view value) {
+      *view_, RecordKey(Table::kTenantQuotas), [&](std::string_view key, std::string_view value) {
         // The other tables change without client requests, so two members would seldom agree on
         // them.
         const Table table{key.front()};

@@ -14,6 +14,10 @@ namespace {
 // A record's name is its revision and sub-revision, big-endian so that they sort. The record of a
 // delete has only the key, and so is told from a put by its version of zero.
 constexpr size_t kNameBytes = 12;
+// See KeyChange::bytes.
+constexpr size_t kMaxRecordBytes = (1 << 29) - 1;
+// How far the pruning of one prefix may overshoot.
+constexpr int kPrefixPruneBudget = 1024;
 
 absl::Status RecordMismatch(KeyChange change, std::string_view property) {
   return absl::DataLossError(fmt::format(
@@ -38,25 +42,36 @@ std::string HistoryKey(KeyChange change) {
   return RecordKey(Table::kHistory, {reinterpret_cast<const char*>(name), kNameBytes});
 }
 
-absl::StatusOr<KeyChange> DecodeChange(std::string_view name, std::string_view bytes,
+absl::StatusOr<KeyChange> DecodeChange(std::string_view name, std::string_view stored,
                                        mvccpb::KeyValue& record) {
-  if (name.size() != kNameBytes) return absl::DataLossError("the state holds a malformed revision");
-  QUORATE_RETURN_IF_ERROR(Parse(bytes, record));
+  const StoredRecord parts(stored);
+  if (name.size() != kNameBytes || parts.record.size() > kMaxRecordBytes) {
+    return absl::DataLossError("the state holds a malformed revision");
+  }
+  QUORATE_RETURN_IF_ERROR(Parse(parts.record, record));
   const auto* number = reinterpret_cast<const unsigned char*>(name.data());
   return KeyChange{boost::endian::load_big_s64(number), boost::endian::load_big_u32(number + 8),
-                   record.version() == 0, static_cast<uint32_t>(bytes.size())};
+                   record.version() == 0, static_cast<uint32_t>(parts.record.size()),
+                   AuthorClass(parts.author.size())};
 }
 
-absl::Status ScanChanges(const engine::Reader& reader, KeyChange first, ChangeVisitor visit) {
+absl::Status ScanStored(const engine::Reader& reader, KeyChange first, ChangeVisitor visit) {
   mvccpb::KeyValue record;
   absl::StatusOr<KeyChange> change = KeyChange();
   QUORATE_RETURN_IF_ERROR(reader.Scan(HistoryKey(std::max(first, KeyChange())),
-                                      [&](std::string_view key, std::string_view bytes) {
+                                      [&](std::string_view key, std::string_view stored) {
                                         if (Table{key.front()} != Table::kHistory) return false;
-                                        change = DecodeChange(key.substr(1), bytes, record);
-                                        return change.ok() && visit(*change, record, bytes);
+                                        change = DecodeChange(key.substr(1), stored, record);
+                                        return change.ok() && visit(*change, record, stored);
                                       }));
   return change.status();
+}
+
+absl::Status ScanChanges(const engine::Reader& reader, KeyChange first, ChangeVisitor visit) {
+  return ScanStored(reader, first,
+                    [&](KeyChange change, const mvccpb::KeyValue& record, std::string_view stored) {
+                      return visit(change, record, StoredRecord(stored).record);
+                    });
 }
 
 absl::Status ReadRecord(const engine::Reader& reader, const IndexedRecord& record,
@@ -65,6 +80,7 @@ absl::Status ReadRecord(const engine::Reader& reader, const IndexedRecord& recor
     return absl::DataLossError(
         fmt::format("cannot read revision {}: {}", record.change.revision, Message(status)));
   }
+  bytes.erase(0, StoredRecord(bytes).author.size());
   return VerifyRecord(record, bytes.size(), [&] { return Checksum(bytes); });
 }
 
@@ -73,7 +89,7 @@ absl::Status History::Read(const IndexedRecord& record, std::string& bytes) cons
     return ReadRecord(*reader_, record, bytes);
   }
   const auto before = [&](const Event& event) { return event.change < record.change; };
-  bytes = std::ranges::partition_point(unwritten_, before)->record;
+  bytes = std::ranges::partition_point(unwritten_, before)->record();
   return absl::OkStatus();
 }
 
@@ -119,18 +135,25 @@ KeyUpdate History::Note(const KeyEntry& entry, KeyChange change, const mvccpb::K
   digest_ += checksum - entry.checksum;
   bytes_ += RecordSize(change);
   appended_bytes_ += RecordSize(change);
+  meters_.VisitCovering(record.key(),
+                        [&](auto, auto& meter) { meter.bytes += RecordSize(change); });
   if (audit_ && entry.live()) audit_->OnReplaced(entry);
   return {change, {record.create_revision(), record.version(), record.lease(), checksum}};
 }
 
-KeyUpdate History::Write(const KeyEntry& entry, KeyChange change, const mvccpb::KeyValue& record) {
+KeyUpdate History::Write(const KeyEntry& entry, KeyChange change, const mvccpb::KeyValue& record,
+                         std::string_view author) {
   Event& event = unwritten_.emplace_back(Event{.change = change, .key = record.key()});
   const KeyChange* before =
       entry.live() ? entry.ReplacedAt(change.revision, change.deleted) : nullptr;
   if (before != nullptr) event.replaced = *before;
-  event.record = record.SerializeAsString();
-  event.change.bytes = static_cast<uint32_t>(event.record.size());
-  return Note(entry, event.change, record, event.record);
+  const size_t size = record.ByteSizeLong();
+  event.stored.resize(author.size() + size);
+  char* const end_of_author = std::ranges::copy(author, event.stored.data()).out;
+  record.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(end_of_author));
+  event.change.bytes = static_cast<uint32_t>(size);
+  event.change.author_class = AuthorClass(author.size());
+  return Note(entry, event.change, record, event.record());
 }
 
 KeyChange History::NextChange(bool deleted) {
@@ -152,7 +175,7 @@ std::optional<KeyChange> History::Put(std::string key, std::string value, int64_
     if (entry.live()) replaced = entry.changes.back();
     record.set_create_revision(entry.live() ? entry.create_revision : change.revision);
     record.set_version(entry.version + 1);
-    return Write(entry, change, record);
+    return Write(entry, change, record, author_);
   });
   return replaced;
 }
@@ -173,20 +196,22 @@ std::vector<KeyChange> History::Delete(KeyRange range) {
     const KeyChange change = NextChange(/*deleted=*/true);
     record.set_key(std::move(key));
     index_.Append(record.key(),
-                  [&](const KeyEntry& entry) { return Write(entry, change, record); });
+                  [&](const KeyEntry& entry) { return Write(entry, change, record, author_); });
   }
   return ended;
 }
 
-void History::Adopt(KeyChange change, const mvccpb::KeyValue& record) {
+void History::Adopt(KeyChange change, const mvccpb::KeyValue& record, std::string_view author) {
   revision_ = change.revision;
-  AdoptAhead(change, record);
+  AdoptAhead(change, record, author);
 }
 
-void History::AdoptAhead(KeyChange change, const mvccpb::KeyValue& record) {
+void History::AdoptAhead(KeyChange change, const mvccpb::KeyValue& record,
+                         std::string_view author) {
   ++(change.deleted ? activity_.deletes : activity_.puts);
   if (!change.deleted) activity_.put_bytes += record.key().size() + record.value().size();
-  index_.Append(record.key(), [&](const KeyEntry& entry) { return Write(entry, change, record); });
+  index_.Append(record.key(),
+                [&](const KeyEntry& entry) { return Write(entry, change, record, author); });
 }
 
 void History::JumpTo(Revision revision, Revision compacted) {
@@ -197,11 +222,12 @@ void History::JumpTo(Revision revision, Revision compacted) {
 void History::Compact(Revision revision) {
   compacted_ = revision;
   if (revision > 0) sweep_from_ = "";
+  meters_.OnCompaction();
 }
 
 void History::Sweep(int budget, Revision keep_after, engine::Batch& batch) {
   KeepAfter(keep_after);
-  if (sweep_from_) PruneIndex(budget);
+  if (sweep_from_) sweep_from_ = PruneIndex(*sweep_from_, budget);
   // Oldest first, so that a crash in the middle never brings back a deleted key.
   for (; budget > 0 && CanErase(); --budget) {
     batch.push_back({HistoryKey(*pruned_.begin()), std::nullopt});
@@ -210,11 +236,29 @@ void History::Sweep(int budget, Revision keep_after, engine::Batch& batch) {
   }
 }
 
-void History::PruneIndex(int budget) {
-  sweep_from_ = index_.Prune(*sweep_from_, compacted_, budget, [&](KeyChange change) {
+std::optional<std::string> History::PruneIndex(std::string_view from, int budget) {
+  return index_.Prune(from, compacted_, budget, [&](std::string_view key, KeyChange change) {
     bytes_ -= RecordSize(change);
+    meters_.VisitCovering(key, [&](auto, auto& meter) { meter.bytes -= RecordSize(change); });
     NotePruned(change);
   });
+}
+
+void History::StartMeter(const std::string& prefix) {
+  uint64_t bytes = 0;
+  index_.Visit(KeyRange(prefix, etcd::PrefixEnd(prefix)), [&](const KeyEntry& entry) {
+    for (const KeyChange& change : entry.changes) bytes += RecordSize(change);
+    return true;
+  });
+  meters_.Start(prefix, bytes);
+}
+
+void History::FinishPruningOf(std::string_view prefix) {
+  if (std::exchange(meters_.Find(prefix)->pruned, true) || !sweep_from_) return;
+  std::optional<std::string> next(prefix);
+  while (next && (*next < prefix || next->starts_with(prefix))) {
+    next = PruneIndex(*next, kPrefixPruneBudget);
+  }
 }
 
 // An image may have a change both in a key's entry and among the pruned ones.
@@ -240,15 +284,16 @@ void History::LoadEntry(const KeyEntry& entry) {
   digest_ += entry.checksum;
 }
 
-absl::Status History::Load(std::string_view name, std::string_view bytes) {
-  QUORATE_ASSIGN_OR_RETURN(const KeyChange change, DecodeChange(name, bytes, loaded_));
+absl::Status History::Load(std::string_view name, std::string_view stored) {
+  QUORATE_ASSIGN_OR_RETURN(const KeyChange change, DecodeChange(name, stored, loaded_));
   if (!(newest_in_image_ < change)) {
     // The key's page may have been written after this change.
     const KeyEntry entry = index_.Find(loaded_.key());
     if (!entry.changes.empty() && !(entry.changes.back() < change)) return absl::OkStatus();
   }
-  index_.Append(loaded_.key(),
-                [&](const KeyEntry& entry) { return Note(entry, change, loaded_, bytes); });
+  index_.Append(loaded_.key(), [&](const KeyEntry& entry) {
+    return Note(entry, change, loaded_, StoredRecord(stored).record);
+  });
   return absl::OkStatus();
 }
 
@@ -264,7 +309,7 @@ void History::FinishLoading(Revision keep_after) {
 }
 
 void History::FinishPruning() {
-  while (sweep_from_) PruneIndex(std::numeric_limits<int>::max());
+  while (sweep_from_) sweep_from_ = PruneIndex(*sweep_from_, std::numeric_limits<int>::max());
 }
 
 void History::KeepAfter(Revision revision) {

@@ -13,7 +13,9 @@
 #include "member/engine/engine.h"
 #include "member/store/activity.h"
 #include "member/store/audit.h"
+#include "member/store/author.h"
 #include "member/store/key_index.h"
+#include "member/store/prefix_meters.h"
 
 namespace quorate::store {
 
@@ -24,15 +26,20 @@ struct Event {
   // readable.
   std::optional<KeyChange> replaced;
   std::string key;
+  // What the engine keeps: the author, and the record.
+  std::string stored;
+
   // An encoded mvccpb::KeyValue. That of a delete has only the key.
-  std::string record;
+  std::string_view record() const {
+    return std::string_view(stored).substr(stored.size() - change.bytes);
+  }
 };
 
 // Where the engine keeps the record of `change`.
 std::string HistoryKey(KeyChange change);
 
-// Parses the record that the engine keeps under `name`, which is its key without the table.
-absl::StatusOr<KeyChange> DecodeChange(std::string_view name, std::string_view bytes,
+// Parses what the engine keeps under `name`, which is its key without the table.
+absl::StatusOr<KeyChange> DecodeChange(std::string_view name, std::string_view stored,
                                        mvccpb::KeyValue& record);
 
 // Visits the stored changes from `first` on, in order, on any thread, for as long as `visit`
@@ -40,6 +47,8 @@ absl::StatusOr<KeyChange> DecodeChange(std::string_view name, std::string_view b
 // there may or may not be records that compaction has hidden.
 using ChangeVisitor = absl::FunctionRef<bool(KeyChange, const mvccpb::KeyValue&, std::string_view)>;
 absl::Status ScanChanges(const engine::Reader& reader, KeyChange first, ChangeVisitor visit);
+// Like ScanChanges, but the encoded record has its author in front (author.h).
+absl::Status ScanStored(const engine::Reader& reader, KeyChange first, ChangeVisitor visit);
 
 // A record, and what the index knows of its bytes: always their size, and for a key's current put
 // their checksum.
@@ -93,6 +102,15 @@ class History {
   void BeginAudit() { audit_.emplace(revision_, digest_); }
   absl::Status ContinueAudit(const AuditRun& run);
 
+  // Counts the changes under `prefix` from now on. It walks their keys once.
+  void StartMeter(const std::string& prefix);
+  PrefixMeters& meters() { return meters_; }
+  const PrefixMeters& meters() const { return meters_; }
+  // Does the part of the index's sweep that is under `prefix`, which must be metered.
+  void FinishPruningOf(std::string_view prefix);
+
+  // The later puts and deletes are stored with `author`.
+  void SetAuthor(const api::Author& author) { EncodeAuthor(author, author_); }
   // Starts a new revision, with the first Put or Delete that follows.
   void BeginRevision() { next_sub_ = 0; }
   // Returns the put that it replaces, if any.
@@ -102,8 +120,8 @@ class History {
 
   // For a standby. Adopt adds a change that the source made, and takes its revision. AdoptAhead
   // leaves the revision alone. Between a gap and the JumpTo that ends it, nothing may be read.
-  void Adopt(KeyChange change, const mvccpb::KeyValue& record);
-  void AdoptAhead(KeyChange change, const mvccpb::KeyValue& record);
+  void Adopt(KeyChange change, const mvccpb::KeyValue& record, std::string_view author);
+  void AdoptAhead(KeyChange change, const mvccpb::KeyValue& record, std::string_view author = {});
   void JumpTo(Revision revision, Revision compacted);
 
   // Hides the revisions before `revision` at once. Sweep then frees their space.
@@ -136,7 +154,7 @@ class History {
   // For opening a store: the content of an image if there is one, and then each later record.
   void LoadEntry(const KeyEntry& entry);
   void LoadPruned(KeyChange change) { NotePruned(change); }
-  absl::Status Load(std::string_view name, std::string_view bytes);
+  absl::Status Load(std::string_view name, std::string_view stored);
   void SetRevisions(Revision revision, Revision compacted);
   // Call it last, so that compacted records never count in bytes() again.
   void FinishLoading(Revision keep_after);
@@ -145,13 +163,14 @@ class History {
  private:
   bool KeepsReplaced(Revision revision) const { return revision > compacted_; }
   KeyChange NextChange(bool deleted);
-  void PruneIndex(int budget);
+  std::optional<std::string> PruneIndex(std::string_view from, int budget);
   void NotePruned(KeyChange change);
   bool IsNextUnwanted() const {
     return !pruned_.empty() && pruned_.begin()->revision <= keep_after_;
   }
   bool CanErase() const { return IsNextUnwanted() && pruned_.begin()->revision <= hold_after_; }
-  KeyUpdate Write(const KeyEntry& entry, KeyChange change, const mvccpb::KeyValue& record);
+  KeyUpdate Write(const KeyEntry& entry, KeyChange change, const mvccpb::KeyValue& record,
+                  std::string_view author);
   KeyUpdate Note(const KeyEntry& entry, KeyChange change, const mvccpb::KeyValue& record,
                  std::string_view bytes);
 
@@ -160,9 +179,11 @@ class History {
   Revision revision_ = 1;
   Revision compacted_ = -1;
   uint32_t next_sub_ = 0;
+  std::string author_;
   std::vector<Event> unwritten_;
   KeyActivity activity_;
   absl::flat_hash_map<int64_t, absl::btree_set<std::string>> attached_;
+  PrefixMeters meters_;
   uint64_t bytes_ = 0;
   uint64_t kept_bytes_ = 0;
   uint64_t digest_ = 0;

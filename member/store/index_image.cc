@@ -28,20 +28,25 @@ void AddChange(KeyChange change, api::KeyChanges& changes) {
   changes.add_subs(change.sub);
   changes.add_deleted(change.deleted);
   changes.add_bytes(change.bytes);
+  if (change.author_class == 0 && changes.author_classes().empty()) return;
+  changes.mutable_author_classes()->Resize(changes.bytes_size() - 1, 0);
+  changes.add_author_classes(change.author_class);
 }
 
 bool AllHaveSize(int size, const auto&... fields) { return ((fields.size() == size) && ...); }
 
 absl::StatusOr<std::vector<KeyChange>> DecodeChanges(const api::KeyChanges& changes) {
   const int count = changes.revisions_size();
-  if (!AllHaveSize(count, changes.subs(), changes.deleted(), changes.bytes())) {
+  const bool has_authors = !changes.author_classes().empty();
+  if (!AllHaveSize(count, changes.subs(), changes.deleted(), changes.bytes()) ||
+      (has_authors && !AllHaveSize(count, changes.author_classes()))) {
     return MalformedImage();
   }
   std::vector<KeyChange> decoded;
   decoded.reserve(count);
   for (int i = 0; i < count; ++i) {
-    decoded.push_back(
-        {changes.revisions(i), changes.subs(i), changes.deleted(i), changes.bytes(i)});
+    decoded.push_back({changes.revisions(i), changes.subs(i), changes.deleted(i), changes.bytes(i),
+                       has_authors ? changes.author_classes(i) : 0});
   }
   return decoded;
 }

@@ -22,8 +22,10 @@ struct KeyChange {
   // The sub-revision: the change's position among the changes of that revision.
   uint32_t sub = 0;
   bool deleted : 1 = false;
-  // The size of its record.
-  uint32_t bytes : 31 = 0;
+  // The size of its record, without the author. etcd's members exchange nothing larger.
+  uint32_t bytes : 29 = 0;
+  // See author.h.
+  uint32_t author_class : 2 = 0;
 
   // In the order of the history.
   bool operator<(const KeyChange& other) const {
@@ -62,6 +64,7 @@ struct KeyUpdate {
   KeyState state;
 };
 
+using DroppedVisitor = absl::FunctionRef<void(std::string_view key, KeyChange)>;
 using KeyUpdater = absl::FunctionRef<KeyUpdate(const KeyEntry& before)>;
 // Returns whether to go on.
 using KeyVisitor = absl::FunctionRef<bool(const KeyEntry&)>;

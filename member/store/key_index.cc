@@ -156,8 +156,7 @@ void KeyIndex::Append(std::string_view key, KeyUpdater update) {
 }
 
 std::optional<std::string> KeyIndex::Prune(std::string_view from, Revision compacted,
-                                           int64_t budget,
-                                           absl::FunctionRef<void(KeyChange)> on_dropped) {
+                                           int64_t budget, DroppedVisitor on_dropped) {
   std::optional<std::string> rest;
   const auto prune = [&](KeyLeaf& leaf) {
     if (budget > 0) budget -= leaf.Prune(compacted, budget, on_dropped);

@@ -32,7 +32,7 @@ class KeyIndex {
   // first. It stops after about as long as dropping `budget` changes takes (at least 1), and then
   // returns the key from which to go on.
   std::optional<std::string> Prune(std::string_view from, Revision compacted, int64_t budget,
-                                   absl::FunctionRef<void(KeyChange)> on_dropped);
+                                   DroppedVisitor on_dropped);
 
  private:
   std::unique_ptr<Node> root_;

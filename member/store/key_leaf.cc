@@ -214,16 +214,20 @@ KeyLeaf KeyLeaf::TakeUpperHalf() {
   return upper;
 }
 
-int64_t KeyLeaf::Prune(Revision compacted, int64_t budget,
-                       absl::FunctionRef<void(KeyChange)> on_dropped) {
+int64_t KeyLeaf::Prune(Revision compacted, int64_t budget, DroppedVisitor on_dropped) {
   int64_t dropped = 0;
   bool emptied = false;
+  std::string key;
+  const char* next_item = items_.data();
   for (auto slot = slots_.begin(); slot != slots_.end() && dropped < budget; ++slot) {
+    const Item item = Item::At(next_item);
+    item.Extend(key);
+    next_item = item.end();
     auto& changes = slot->changes;
     const size_t most = std::max<size_t>(budget - dropped, changes.size() / kLeastShareDropped);
     const size_t count = std::min(KeyEntry{{}, {}, changes}.CountHidden(compacted), most);
     if (count == 0) continue;
-    std::for_each_n(changes.begin(), count, on_dropped);
+    for (size_t i = 0; i < count; ++i) on_dropped(key, changes[i]);
     changes.erase(changes.begin(), changes.begin() + count);
     if (changes.size() <= changes.capacity() / 2) changes.shrink_to_fit();
     dropped += static_cast<int64_t>(count);

@@ -29,7 +29,7 @@ class KeyLeaf {
   // Drops about `budget` of the changes that are hidden at `compacted`, each key's oldest first,
   // and removes the keys that are left with none. Returns how many it dropped: at least `budget`,
   // unless none is left.
-  int64_t Prune(Revision compacted, int64_t budget, absl::FunctionRef<void(KeyChange)> on_dropped);
+  int64_t Prune(Revision compacted, int64_t budget, DroppedVisitor on_dropped);
 
  private:
   struct Slot {

@@ -67,16 +67,16 @@ void AddDeletions(const History& history, const etcdserverpb::TxnRequest& txn, u
 }
 
 // Nested compares see the state before the Txn too.
-absl::StatusOr<uint64_t> TxnGrowth(const History& history, const etcdserverpb::TxnRequest& txn) {
+absl::Status VisitTxnPuts(const History& history, const etcdserverpb::TxnRequest& txn,
+                          absl::FunctionRef<void(std::string_view, uint64_t)> visit) {
   QUORATE_ASSIGN_OR_RETURN(const bool succeeds, ComparesHold(history, txn));
-  uint64_t bytes = 0;
   for (const etcdserverpb::RequestOp& op : succeeds ? txn.success() : txn.failure()) {
-    if (op.has_request_put()) bytes += PutGrowth(history, op.request_put(), 0);
-    if (!op.has_request_txn()) continue;
-    QUORATE_ASSIGN_OR_RETURN(const uint64_t nested, TxnGrowth(history, op.request_txn()));
-    bytes += nested;
+    if (op.has_request_put())
+      visit(op.request_put().key(), PutGrowth(history, op.request_put(), 0));
+    if (op.has_request_txn())
+      QUORATE_RETURN_IF_ERROR(VisitTxnPuts(history, op.request_txn(), visit));
   }
-  return bytes;
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -164,9 +164,18 @@ uint64_t DeletionBytes(const History& history, const api::Command& command, uint
   return bytes;
 }
 
+absl::Status VisitPuts(const History& history, const api::Command& command,
+                       absl::FunctionRef<void(std::string_view, uint64_t)> visit) {
+  if (command.has_put()) visit(command.put().key(), PutGrowth(history, command.put(), 0));
+  return command.has_txn() ? VisitTxnPuts(history, command.txn(), visit) : absl::OkStatus();
+}
+
 absl::StatusOr<uint64_t> Growth(const History& history, const api::Command& command) {
-  if (command.has_txn()) return TxnGrowth(history, command.txn());
-  return MaxGrowth(history, command);
+  if (!command.has_txn()) return MaxGrowth(history, command);
+  uint64_t bytes = 0;
+  QUORATE_RETURN_IF_ERROR(
+      VisitPuts(history, command, [&](std::string_view, uint64_t growth) { bytes += growth; }));
+  return bytes;
 }
 
 }  // namespace quorate::store

@@ -66,6 +66,11 @@ uint64_t DeletionBytes(std::string_view key);
 // be deleted.
 uint64_t DeletionBytes(const History& history, const api::Command& command, uint64_t most);
 
+// Calls `visit` with the key and the growth of each put on the branches that `command` would take
+// now. It fails only with DataLoss.
+absl::Status VisitPuts(const History& history, const api::Command& command,
+                       absl::FunctionRef<void(std::string_view key, uint64_t growth)> visit);
+
 // Like MaxGrowth, for the branches that the command would take now. It fails only with DataLoss.
 absl::StatusOr<uint64_t> Growth(const History& history, const api::Command& command);
 

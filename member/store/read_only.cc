@@ -13,6 +13,7 @@ bool LeavesDataAlone(const api::Command& command) {
     case api::Command::kMarkArchive:
     case api::Command::kRaiseFormat:
     case api::Command::kSetQuota:
+    case api::Command::kSetTenantQuota:
     case api::Command::kSetReadOnly:
     case api::Command::kIssueToken:
     case api::Command::kTouchTokens:

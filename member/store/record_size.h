@@ -1,5 +1,6 @@
 #pragma once
 
+#include "member/store/author.h"
 #include "member/store/key_entry.h"
 
 namespace quorate::store {
@@ -8,7 +9,7 @@ namespace quorate::store {
 inline uint64_t RecordSize(const KeyChange& change) {
   // What the engine adds to a record, roughly.
   constexpr uint64_t kOverhead = 32;
-  return change.bytes + kOverhead;
+  return change.bytes + kAuthorBytesByClass[change.author_class] + kOverhead;
 }
 
 }  // namespace quorate::store

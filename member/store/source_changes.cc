@@ -63,7 +63,9 @@ absl::Status CheckedChanges::Add(const api::Effects::Record& record, KeyChange n
       if (change->deleted ? parsed.lease() != 0 : parsed.mod_revision() != change->revision) {
         return Malformed();
       }
-      if (!(*change < next)) keys_.push_back({*change, std::move(parsed)});
+      if (*change < next) return absl::OkStatus();
+      keys_.push_back(
+          {*change, std::move(parsed), std::string(StoredRecord(record.value()).author)});
       return absl::OkStatus();
     }
     case Table::kLeases: {
@@ -83,13 +85,16 @@ absl::Status CheckedChanges::Add(const api::Effects::Record& record, KeyChange n
       return record.has_value() && settings_.emplace().ParseFromString(record.value())
                  ? absl::OkStatus()
                  : Malformed();
+    case Table::kTenantQuotas:
+      // A standby has its own.
+      return absl::OkStatus();
     default:
       return Malformed();
   }
 }
 
 absl::Status CheckedChanges::CheckOrder(KeyChange next, bool copying) const {
-  for (const auto& [change, record] : keys_) {
+  for (const auto& [change, record, author] : keys_) {
     if (change < next) return Malformed();
     const bool adjacent =
         change.revision == next.revision
@@ -107,7 +112,7 @@ absl::Status CheckedChanges::CheckOrder(KeyChange next, bool copying) const {
 // A record names its key's version and first revision, so it shows which record came before it.
 absl::Status CheckedChanges::CheckVersions(const History& history) const {
   absl::flat_hash_map<std::string_view, KeyState> changed;
-  for (const auto& [change, record] : keys_) {
+  for (const auto& [change, record, author] : keys_) {
     const auto [state, first] = changed.try_emplace(record.key());
     if (first) state->second = history.index().Find(record.key());
     const KeyState before =
@@ -142,12 +147,12 @@ bool CheckedChanges::EndsLease(const History& history, size_t first) const {
 void CheckedChanges::MakeInHistory(History& history, Leases& leases, LogIndex index,
                                    std::vector<Revision>& lease_ends) const {
   for (size_t i = 0; i < keys_.size(); ++i) {
-    const auto& [change, record] = keys_[i];
+    const auto& [change, record, author] = keys_[i];
     if (change.sub == 0 && EndsLease(history, i)) lease_ends.push_back(change.revision);
     if (record.lease() != 0 && leases.Find(record.lease()) == nullptr) {
       leases.Adopt(record.lease(), kTtlOfUnknownLease, index);
     }
-    history.Adopt(change, record);
+    history.Adopt(change, record, author);
   }
 }
 

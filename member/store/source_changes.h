@@ -34,6 +34,8 @@ class CheckedChanges {
   struct KeyRecord {
     KeyChange change;
     mvccpb::KeyValue record;
+    // Only an archive has it.
+    std::string author;
   };
 
   absl::Status Add(const api::Effects::Record& record, KeyChange next);

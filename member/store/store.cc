@@ -105,6 +105,8 @@ absl::Status Store::Load(std::string_view key, std::string_view bytes) {
       return backlog_.LoadMark(bytes);
     case Table::kQuotas:
       return quotas_.Load(bytes);
+    case Table::kTenantQuotas:
+      return tenant_quotas_.Load(bytes);
     case Table::kFollowing:
       return following_.Load(bytes);
     case Table::kProgress:
@@ -120,7 +122,8 @@ absl::Status Store::Authorize(const Command& command) const {
 }
 
 absl::StatusOr<std::optional<CommandResult>> Store::Apply(
-    const api::Entry& entry, absl::FunctionRef<bool(const Command&)> awaited) {
+    const api::Entry& entry, absl::FunctionRef<bool(const Command&)> awaited,
+    const Witness& witness) {
   QUORATE_CHECK(entry.index() == applied_.index() + 1 && !frozen(),
                 "applying out of order: index={} applied={}", entry.index(), applied_.index());
   applied_.set_index(entry.index());
@@ -143,14 +146,18 @@ absl::StatusOr<std::optional<CommandResult>> Store::Apply(
     const size_t events = history_.events().size();
     const size_t mutations = batch_.size();
     const Revision was_compacted = history_.compacted();
+    SetAuthor(command, entry);
     status = Execute(command, entry, wanted ? &result : nullptr);
     if (absl::IsDataLoss(status) || format_ > readable_) return status;
     for (const auto& [key, value] : std::span(batch_).subspan(mutations)) {
       auth_and_alarm_bytes_.Note(key, value ? std::optional(value->size()) : std::nullopt);
     }
     const bool compacted = history_.compacted() != was_compacted;
-    backlog_.Note(entry, {history_.revision(), std::span(history_.events()).subspan(events),
-                          std::span(batch_).subspan(mutations),
+    const auto changes = std::span(history_.events()).subspan(events);
+    if (witness && (status.ok() || !changes.empty())) {
+      witness({LogIndex{entry.index()}, history_.revision(), command, author_, changes});
+    }
+    backlog_.Note(entry, {history_.revision(), changes, std::span(batch_).subspan(mutations),
                           compacted ? std::optional(history_.compacted()) : std::nullopt});
   }
   // As in etcd, a request for a compacted revision is not a failure to apply.
@@ -160,6 +167,16 @@ absl::StatusOr<std::optional<CommandResult>> Store::Apply(
   result.set_index(entry.index());
   result.set_revision(history_.revision());
   return CommandResult{command.request(), std::move(result)};
+}
+
+void Store::SetAuthor(const Command& command, const api::Entry& entry) {
+  author_.set_time_ms(entry.time_ms());
+  SetUser(auth_.NameOf(command.caller()), author_);
+  author_.set_trusted(command.caller().trusted());
+  author_.set_cause(command.has_lease_decisions() ? api::Author::LEASE_EXPIRED
+                    : command.has_lease_revoke()  ? api::Author::LEASE_REVOKED
+                                                  : api::Author::REQUEST);
+  if (format_ >= kAuthorsFormat) history_.SetAuthor(author_);
 }
 
 bool Store::NeedsSweepFirst(const api::Entry& entry) const {
@@ -186,6 +203,8 @@ absl::Status Store::Execute(Command& command, const api::Entry& entry, api::Resu
   QUORATE_RETURN_IF_ERROR(Authorize(command));
   QUORATE_RETURN_IF_ERROR(AdmitWhileReadOnly(read_only_, command));
   if (following_.standby() && ChangesData(command)) return StandbyRefusal();
+  // First, so that a tenant at its limit never raises NOSPACE for the others.
+  QUORATE_RETURN_IF_ERROR(tenant_quotas_.Admit(command));
   QUORATE_RETURN_IF_ERROR(CheckQuota(command));
   switch (command.action_case()) {
     case Command::kPut:
@@ -224,6 +243,8 @@ absl::Status Store::Execute(Command& command, const api::Entry& entry, api::Resu
     case Command::kSetQuota:
       quotas_.Apply(command.set_quota(), configuration_);
       return absl::OkStatus();
+    case Command::kSetTenantQuota:
+      return tenant_quotas_.Apply(command.set_tenant_quota());
     case Command::kSetReadOnly:
       read_only_ = command.set_read_only();
       return absl::OkStatus();
@@ -241,7 +262,7 @@ absl::Status Store::Commit(bool sweep_history) {
   applied_batch_.leases = leases_.TakeChanged();
   applied_batch_.follow = following_.TakeActivity();
   for (const Event& event : applied_batch_.events) {
-    batch_.push_back({HistoryKey(event.change), event.record});
+    batch_.push_back({HistoryKey(event.change), event.stored});
   }
   // The sweep keeps pace with the writes, however large their batches are.
   const int budget = kSweepBudget + 2 * static_cast<int>(batch_.size());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -15,6 +16,7 @@
 #include "member/store/history.h"
 #include "member/store/leases.h"
 #include "member/store/quota.h"
+#include "member/store/tenant_quotas.h"
 
 namespace quorate::store {
 
@@ -37,6 +39,16 @@ struct AppliedBatch {
   LeaseActivity lease_activity;
   FollowActivity follow;
 };
+
+// A command that has just taken effect. The keys and values of its puts have moved to `events`.
+struct AppliedCommand {
+  LogIndex index;
+  Revision revision;
+  const api::Command& command;
+  const api::Author& author;
+  std::span<const Event> events;
+};
+using Witness = std::function<void(const AppliedCommand&)>;
 
 // A kind of command and its outcome, for metrics.
 struct Operation {
@@ -82,6 +94,7 @@ class Store {
   // Why clients' writes are refused. Empty if they are not.
   const std::string& read_only() const { return read_only_; }
   const Quotas& quotas() const { return quotas_; }
+  const TenantQuotas& tenant_quotas() const { return tenant_quotas_; }
   // What counts against the quota. It falls as soon as compacted history has been swept and
   // shipped.
   uint64_t bytes() const {
@@ -104,7 +117,8 @@ class Store {
   // still succeeds: the rejection is the command's result. A result is built only if the command is
   // `awaited` on this member, because that can cost more than the command itself.
   absl::StatusOr<std::optional<CommandResult>> Apply(
-      const api::Entry& entry, absl::FunctionRef<bool(const api::Command&)> awaited);
+      const api::Entry& entry, absl::FunctionRef<bool(const api::Command&)> awaited,
+      const Witness& witness = nullptr);
 
   // Writes all applied changes to the engine, in one batch with the applied position. It also
   // continues to delete compacted or archived records, so call it again while sweeping().
@@ -147,6 +161,7 @@ class Store {
         auth_(batch_, history_),
         backlog_(batch_),
         quotas_(batch_),
+        tenant_quotas_(batch_, history_),
         following_(batch_, history_, leases_, auth_, backlog_) {}
 
   absl::StatusOr<api::Progress> LoadProgress();
@@ -154,6 +169,7 @@ class Store {
   absl::Status RaiseFormat(uint32_t format);
   absl::Status Load(std::string_view key, std::string_view bytes);
   void FinishLoading() { history_.FinishLoading(backlog_.NeedsAfter()); }
+  void SetAuthor(const api::Command& command, const api::Entry& entry);
   absl::Status CheckQuota(const api::Command& command);
   absl::Status Execute(api::Command& command, const api::Entry& entry, api::Result* result);
 
@@ -175,11 +191,14 @@ class Store {
   Auth auth_;
   Backlog backlog_;
   Quotas quotas_;
+  TenantQuotas tenant_quotas_;
   Following following_;
   AuthAndAlarmBytes auth_and_alarm_bytes_;
   AppliedBatch applied_batch_;
   AppliedBatch next_applied_batch_;
   Operation last_operation_;
+  // Of the command that is being applied.
+  api::Author author_;
 };
 
 }  // namespace quorate::store

@@ -13,7 +13,8 @@ namespace quorate::store {
 // History sorts first. A new table file then overlaps only the newest old one, so the engine
 // seldom rewrites history.
 enum class Table : char {
-  kHistory = 'h',       // revision, sub-revision -> mvccpb::KeyValue
+  kHistory = 'h',       // revision, sub-revision -> an author (author.h), mvccpb::KeyValue
+  kTenantQuotas = 'k',  // 'p' and a prefix, or 'u' and a user -> admin::v1::Quota. Since format 2.
   kLeases = 'l',        // id in decimal -> api::LeaseRecord
   kMembers = 'm',       // api::Configuration
   kAlarms = 'n',        // an encoded etcdserverpb::AlarmMember -> nothing
@@ -37,8 +38,8 @@ inline bool IsDerived(std::string_view key) { return key >= engine::kFirstBulkKe
 // Whether the record is clients' data, which backups and restores must keep.
 inline bool IsArchived(std::string_view key) {
   const Table table{key.front()};
-  return table == Table::kHistory || table == Table::kLeases || table == Table::kRoles ||
-         table == Table::kAuthSettings || table == Table::kUsers;
+  return table == Table::kHistory || table == Table::kTenantQuotas || table == Table::kLeases ||
+         table == Table::kRoles || table == Table::kAuthSettings || table == Table::kUsers;
 }
 
 inline std::string RecordKey(Table table, std::string_view name = {}) {

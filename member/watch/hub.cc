@@ -162,7 +162,7 @@ void Hub::Publish(Events events) {
       group.events.push_back(page.size());
     });
     page.Add(
-        etcd::EncodedEvent(event.change.revision, event.change.deleted, event.key, event.record));
+        etcd::EncodedEvent(event.change.revision, event.change.deleted, event.key, event.record()));
     if (matches_left_ >= 0) continue;
     for (WatcherIndex::Group* group : std::exchange(groups, {})) LeaveToCatchUp(*group, revision);
   }

@@ -119,8 +119,10 @@ absl::StatusOr<store::Principal> Session::IdentifyAgain() const {
 // Gives the watcher its id, or returns why the watcher is rejected.
 std::string Session::Admit(Watcher& watcher) {
   if (watcher.start < 0) return errors::Compacted.text;
-  if (const absl::Status status = Authorize(watcher.range()); !status.ok())
+  if (const absl::Status status = Authorize(watcher.range()); !status.ok()) {
+    sink_.OnDenied(status);
     return etcd::CancelReason(status);
+  }
   if (watcher.range().empty()) return etcd::kEmptyRangeReason;
   std::string limit_error =
       etcd::WatcherLimitError(weight_ + watcher.weight(), hub_.weight_ + watcher.weight(),

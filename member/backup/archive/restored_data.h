@@ -16,6 +16,8 @@ namespace quorate::archive {
 struct RestoredData {
   Point point;
   int64_t compact_revision = -1;
+  // The records hold every change from this revision on, though later compactions hide some.
+  int64_t whole_from = -1;
   // If the data had an archive: its family, and the new cluster's ancestors.
   std::string family;
   std::vector<admin::v1::Ancestor> ancestors;

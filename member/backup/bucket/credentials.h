@@ -1,6 +1,6 @@
 // Finds the credentials for S3. The first of these that is set counts:
 //
-//   1. S3Options::credentials_folder
+//   1. Options::credentials_folder
 //   2. the location's keys
 //   3. AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN
 //   4. AWS_WEB_IDENTITY_TOKEN_FILE and AWS_ROLE_ARN, for STS
@@ -12,7 +12,7 @@
 #include <string>
 
 #include "member/backup/bucket/http.h"
-#include "member/backup/bucket/s3.h"
+#include "member/backup/bucket/open.h"
 
 namespace quorate::bucket {
 
@@ -34,7 +34,7 @@ struct IssuedKeys {
 // Thread-safe.
 class CredentialProvider {
  public:
-  CredentialProvider(const S3Options& options, std::string region, HttpClient& http)
+  CredentialProvider(const Options& options, std::string region, HttpClient& http)
       : options_(options), region_(std::move(region)), http_(http) {}
 
   // `model` gives the timeouts and the CAs for the request that fetches keys, if one is needed.
@@ -47,7 +47,7 @@ class CredentialProvider {
   absl::StatusOr<AccessKeys> FetchedKeys(const HttpRequest& model);
   absl::StatusOr<IssuedKeys> Fetch(const HttpRequest& model);
 
-  const S3Options& options_;
+  const Options& options_;
   const std::string region_;
   HttpClient& http_;
 

@@ -153,7 +153,7 @@ class Download {
 
 class S3Bucket final : public Bucket {
  public:
-  S3Bucket(S3Options options, Endpoint endpoint)
+  S3Bucket(Options options, Endpoint endpoint)
       : client_(std::make_shared<S3Client>(std::move(options), std::move(endpoint))) {}
 
   std::string Describe(std::string_view key) const override { return client_->Describe(key); }
@@ -254,7 +254,7 @@ class S3Bucket final : public Bucket {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Bucket>> OpenS3(S3Options options) {
+absl::StatusOr<std::unique_ptr<Bucket>> OpenS3(Options options) {
   std::string region = GetEnv("AWS_REGION");
   if (region.empty()) region = GetEnv("AWS_DEFAULT_REGION");
   QUORATE_ASSIGN_OR_RETURN(Endpoint endpoint, Endpoint::Of(options.location, region));

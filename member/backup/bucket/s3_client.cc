@@ -32,7 +32,7 @@ std::string Md5InBase64(std::string_view bytes) {
   return absl::Base64Escape(digest);
 }
 
-absl::StatusOr<std::string> ReadCaPem(const S3Options& options) {
+absl::StatusOr<std::string> ReadCaPem(const Options& options) {
   if (options.ca_file.empty())
     return std::string(StripBomAndNewlines(options.location.authority()));
   const absl::StatusOr<std::string> pem = SystemDisk().Read(options.ca_file);

@@ -12,7 +12,7 @@
 #include "member/backup/bucket/credentials.h"
 #include "member/backup/bucket/endpoint.h"
 #include "member/backup/bucket/http.h"
-#include "member/backup/bucket/s3.h"
+#include "member/backup/bucket/open.h"
 
 namespace quorate::bucket {
 
@@ -35,7 +35,7 @@ bool IsOutage(const absl::Status& status);
 
 class S3Client {
  public:
-  S3Client(S3Options options, Endpoint endpoint)
+  S3Client(Options options, Endpoint endpoint)
       : options_(std::move(options)), endpoint_(std::move(endpoint)) {}
 
   const Endpoint& endpoint() const { return endpoint_; }
@@ -54,7 +54,7 @@ class S3Client {
   absl::StatusOr<HttpRequest> Prepare(const S3Request& request, Instant deadline);
   absl::StatusOr<HttpResponse> Attempt(const S3Request& request, Instant deadline);
 
-  const S3Options options_;
+  const Options options_;
   const Endpoint endpoint_;
   HttpClient http_;
   CredentialProvider credentials_{options_, endpoint_.region, http_};

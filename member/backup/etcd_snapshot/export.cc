@@ -107,6 +107,7 @@ absl::Status Export::AddRecord(std::string_view key, std::string_view bytes) {
     case Table::kBacklog:
     case Table::kArchiveMark:
     case Table::kQuotas:
+    case Table::kTenantQuotas:
     case Table::kFollowing:
       break;
   }

@@ -5,7 +5,7 @@
 #include <stop_token>
 
 #include "member/backup/archive/archive.h"
-#include "member/backup/bucket/s3.h"
+#include "member/backup/bucket/open.h"
 #include "member/backup/restore/survivor.h"
 #include "member/common/base/clock.h"
 #include "member/common/base/disk.h"
@@ -13,7 +13,7 @@
 namespace quorate::restore {
 
 using BucketOpener =
-    std::function<absl::StatusOr<std::shared_ptr<bucket::Bucket>>(bucket::S3Options)>;
+    std::function<absl::StatusOr<std::shared_ptr<bucket::Bucket>>(bucket::Options)>;
 
 // How a restore reaches its sources. A simulation replaces both functions.
 struct Connectors {

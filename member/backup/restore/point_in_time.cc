@@ -8,7 +8,7 @@ namespace {
 
 absl::StatusOr<archive::Archive> OpenArchive(const admin::v1::ArchiveSource& source,
                                              const BucketOpener& open_bucket,
-                                             bucket::S3Options options) {
+                                             bucket::Options options) {
   archive::Archive archive;
   if (!source.encryption_key().empty()) {
     QUORATE_ASSIGN_OR_RETURN(archive.secret, bucket::CleanKey(source.encryption_key()));
@@ -33,7 +33,7 @@ archive::TimelineSelector SelectorOf(const admin::v1::ArchiveSource& source) {
 
 absl::StatusOr<admin::v1::FindPointResponse> FindPoint(const admin::v1::ArchiveSource& source,
                                                        const BucketOpener& open_bucket,
-                                                       bucket::S3Options options, WallTime now) {
+                                                       bucket::Options options, WallTime now) {
   QUORATE_ASSIGN_OR_RETURN(const archive::Archive archive,
                            OpenArchive(source, open_bucket, std::move(options)));
   QUORATE_ASSIGN_OR_RETURN(

@@ -24,7 +24,7 @@ archive::TimelineSelector SelectorOf(const admin::v1::ArchiveSource& source);
 // opened with `options` and the location in `source`. The call blocks.
 absl::StatusOr<admin::v1::FindPointResponse> FindPoint(const admin::v1::ArchiveSource& source,
                                                        const BucketOpener& open_bucket,
-                                                       bucket::S3Options options, WallTime now);
+                                                       bucket::Options options, WallTime now);
 
 // The call blocks. If the time is so recent that it is not yet in the archive, it waits for that.
 absl::StatusOr<ArchivePoint> FindInArchive(const admin::v1::ArchiveSource& source,

@@ -3,9 +3,9 @@
 #include <thread>
 
 #include "member/backup/archive/catalog.h"
+#include "member/backup/archive/open.h"
 #include "member/backup/archive/reading/verify.h"
 #include "member/backup/archive/writing/prune.h"
-#include "member/backup/bucket/framed_object.h"
 #include "member/cli/commands/backup_report.h"
 #include "member/cli/commands/subcommand.h"
 #include "member/common/base/random.h"
@@ -106,16 +106,15 @@ absl::Status RestoreBackup(const BackupCommand& command, const archive::Archive&
 }
 
 absl::Status Execute(const BackupCommand& command, std::stop_token stop) {
-  bucket::S3Options s3 = command.s3;
-  s3.stop = std::move(stop);
-  archive::Archive archive;
-  QUORATE_ASSIGN_OR_RETURN(archive.bucket, bucket::OpenS3(std::move(s3)));
-  if (command.verb == BackupCommand::Verb::kList) return ListBackups(command, *archive.bucket);
-  if (command.verb == BackupCommand::Verb::kPrune) return PruneBackup(command, *archive.bucket);
-  QUORATE_ASSIGN_OR_RETURN(archive.secret,
-                           bucket::ReadKey(SystemDisk(), command.encryption_key_file));
-  return command.verb == BackupCommand::Verb::kVerify ? VerifyBackups(command, archive)
-                                                      : RestoreBackup(command, archive);
+  using enum BackupCommand::Verb;
+  const bool decrypts = command.verb == kVerify || command.verb == kRestore;
+  QUORATE_ASSIGN_OR_RETURN(
+      const archive::Archive archive,
+      archive::Open(command.storage, decrypts ? command.encryption_key_file : "", std::move(stop)));
+  if (command.verb == kList) return ListBackups(command, *archive.bucket);
+  if (command.verb == kPrune) return PruneBackup(command, *archive.bucket);
+  return command.verb == kVerify ? VerifyBackups(command, archive)
+                                 : RestoreBackup(command, archive);
 }
 
 }  // namespace

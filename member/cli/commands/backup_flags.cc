@@ -15,6 +15,7 @@
 #include "member/cli/config/flag_values.h"
 #include "member/cli/discovery/dns.h"
 #include "member/common/base/quote.h"
+#include "member/common/base/time_flag.h"
 #include "member/common/flags/values.h"
 
 namespace quorate::cli {
@@ -41,11 +42,7 @@ void AddOptional(CLI::App& command, const char* name, const char* placeholder,
 CLI::App& AddVerb(CLI::App& app, const char* name, const char* help, BackupArguments& given) {
   CLI::App& command = *app.add_subcommand(name, help);
   command.add_option("LOCATION", given.location, "s3://BUCKET/PREFIX")->required();
-  for (const char* flag :
-       {"backup-s3-endpoint", "backup-s3-region", "backup-s3-path-style", "backup-s3-ca-file",
-        "backup-s3-credentials-dir", "backup-encryption-key-file"}) {
-    AddMemberFlag(command, flag, given.member, "backup-");
-  }
+  AddArchiveFlags(command, given.member);
   AddOptional(command, "--cluster-id", "HEX", given.cluster,
               "Selects a cluster, if several clusters share the prefix.");
   AddOptional(command, "--timeline", "NAME", given.timeline,
@@ -53,17 +50,6 @@ CLI::App& AddVerb(CLI::App& app, const char* name, const char* help, BackupArgum
   command.add_option("-w,--write-out", given.format, "table (the default) or json.")
       ->type_name("FORMAT");
   return command;
-}
-
-absl::Status AddLocation(const std::string& text, Settings& settings) {
-  const absl::StatusOr<admin::v1::Location> location = ArchiveUrl(text);
-  if (!location.ok()) {
-    return absl::InvalidArgumentError(
-        fmt::format("{}; the endpoint's URL goes in --s3-endpoint", Message(location.status())));
-  }
-  settings.given["backup-s3-bucket"] = {location->bucket(), "LOCATION"};
-  settings.given["backup-s3-prefix"] = {location->prefix(), "LOCATION"};
-  return absl::OkStatus();
 }
 
 absl::StatusOr<ClusterId> ReadClusterId(const std::string& text) {
@@ -96,26 +82,6 @@ absl::StatusOr<archive::TimelineSelector> ReadSelector(const BackupArguments& gi
   return selector;
 }
 
-absl::StatusOr<uint64_t> ReadTime(const std::string& text, WallTime now) {
-  std::string joined(absl::StripAsciiWhitespace(text));
-  if (joined.starts_with('-')) {
-    const absl::StatusOr<Duration> ago = flags::Period(joined.substr(1));
-    if (!ago.ok()) return flags::About("--time", ago.status());
-    return UnixMilliseconds(std::max(now - *ago, WallTime()));
-  }
-  // As `date --rfc-3339` prints it.
-  std::ranges::replace(joined, ' ', 'T');
-  absl::Time time;
-  if (absl::ParseTime(absl::RFC3339_full, joined, &time, nullptr) && time >= absl::UnixEpoch() &&
-      time != absl::InfiniteFuture()) {
-    return absl::ToUnixMillis(time);
-  }
-  return absl::InvalidArgumentError(
-      fmt::format("--time: {} must have a date, a time and a zone, as in 2027-01-04T10:00:00Z, or "
-                  "say how long ago, as in -10m",
-                  Quoted(text)));
-}
-
 absl::StatusOr<archive::RestoreTarget> ReadTarget(const BackupArguments& given, WallTime now) {
   if (given.revision && given.time) {
     return absl::InvalidArgumentError("--revision and --time exclude each other; drop one");
@@ -128,7 +94,8 @@ absl::StatusOr<archive::RestoreTarget> ReadTarget(const BackupArguments& given, 
     target.revision = *revision;
   }
   if (given.time) {
-    QUORATE_ASSIGN_OR_RETURN(target.time_ms, ReadTime(*given.time, now));
+    QUORATE_ASSIGN_OR_RETURN(const absl::Time time, ParseTimeFlag(*given.time, now));
+    target.time_ms = absl::ToUnixMillis(time);
   }
   return target;
 }
@@ -140,7 +107,7 @@ absl::StatusOr<BackupCommand> ToBackupCommand(BackupCommand::Verb verb, BackupAr
   }
   const absl::StatusOr<size_t> format = flags::Choice(given.format, {"table", "json"});
   if (!format.ok()) return flags::About("--write-out", format.status());
-  QUORATE_RETURN_IF_ERROR(AddLocation(given.location, given.member));
+  QUORATE_RETURN_IF_ERROR(SetArchiveUrl(given.location, "LOCATION", given.member));
   QUORATE_ASSIGN_OR_RETURN(const Config config, Configure(given.member));
   QUORATE_ASSIGN_OR_RETURN(const InitialCluster initial, ResolveListedCluster(config));
   if (initial.voters.size() != 1) {
@@ -149,7 +116,7 @@ absl::StatusOr<BackupCommand> ToBackupCommand(BackupCommand::Verb verb, BackupAr
         "with `etcdctl member add`");
   }
   BackupCommand command{.verb = verb,
-                        .s3 = config.backup->s3,
+                        .storage = config.backup->storage,
                         .encryption_key_file = config.backup->encryption_key_file,
                         .json = *format == 1,
                         .data_dir = config.replica.data_dir,

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "member/backup/bucket/s3.h"
+#include "member/backup/bucket/open.h"
 #include "member/backup/restore/offline_from_archive.h"
 
 namespace quorate::cli {
@@ -15,7 +15,7 @@ struct BackupCommand {
 
   Verb verb = Verb::kHelp;
   std::string help;
-  bucket::S3Options s3;
+  bucket::Options storage;
   std::string encryption_key_file;
   bool json = false;
   // Each field is empty unless its flag was given.

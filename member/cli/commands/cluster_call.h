@@ -59,6 +59,12 @@ class ClusterClient {
   std::optional<restore::BlockingClient> client_;
 };
 
+// For a call of Quorate's own that was answered with Unimplemented.
+inline absl::Status NotMembers() {
+  return absl::InvalidArgumentError(
+      "--endpoints must name members of Quorate 0.2 or later, and not etcd or a proxy");
+}
+
 // Whether the member could not be reached or has no quorum, so that the outcome is unknown.
 inline bool IsOutage(const absl::Status& status) {
   return absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status);

@@ -68,9 +68,7 @@ absl::Status RunDiagnosisCommand(const DiagnosisCommand& command) {
   QUORATE_ASSIGN_OR_RETURN(ClusterClient cluster, ClusterClient::For(command.connection));
   absl::Status shown =
       command.is_top ? ShowTop(command, cluster) : ShowUsage(command, std::move(cluster));
-  if (!absl::IsUnimplemented(shown)) return shown;
-  return absl::InvalidArgumentError(
-      "--endpoints must name members of Quorate 0.2 or later, and not etcd or a proxy");
+  return absl::IsUnimplemented(shown) ? NotMembers() : shown;
 }
 
 }  // namespace quorate::cli

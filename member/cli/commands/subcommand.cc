@@ -63,6 +63,25 @@ void AddMemberFlag(CLI::App& command, const std::string& name, Settings& setting
       ->default_str(std::string(flag.default_text));
 }
 
+void AddArchiveFlags(CLI::App& command, Settings& settings) {
+  for (const char* flag :
+       {"backup-s3-endpoint", "backup-s3-region", "backup-s3-path-style", "backup-s3-ca-file",
+        "backup-s3-credentials-dir", "backup-encryption-key-file"}) {
+    AddMemberFlag(command, flag, settings, "backup-");
+  }
+}
+
+absl::Status SetArchiveUrl(const std::string& url, const std::string& source, Settings& settings) {
+  admin::v1::Location location;
+  if (const absl::Status valid = bucket::SetUrl(url, location); !valid.ok()) {
+    return absl::InvalidArgumentError(
+        fmt::format("{}; the endpoint's URL goes in --s3-endpoint", Message(valid)));
+  }
+  settings.given["backup-s3-bucket"] = {location.bucket(), source};
+  settings.given["backup-s3-prefix"] = {location.prefix(), source};
+  return absl::OkStatus();
+}
+
 void AddNewClusterFlags(CLI::App& command, Settings& settings) {
   for (const char* name : {"name", "data-dir", "wal-dir", "initial-cluster",
                            "initial-cluster-token", "initial-advertise-peer-urls"}) {

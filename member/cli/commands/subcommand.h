@@ -27,6 +27,11 @@ absl::StatusOr<std::string> ParseArguments(CLI::App& app,
 void AddMemberFlag(CLI::App& command, const std::string& name, Settings& settings,
                    std::string_view omitted = "");
 
+// The flags that say how to reach an archive, and its URL, which the user has written as `source`.
+// Configure turns them into Config::backup.
+void AddArchiveFlags(CLI::App& command, Settings& settings);
+absl::Status SetArchiveUrl(const std::string& url, const std::string& source, Settings& settings);
+
 // The flags that say which member a restored data directory is for.
 void AddNewClusterFlags(CLI::App& command, Settings& settings);
 

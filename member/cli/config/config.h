@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "member/audit/options.h"
 #include "member/backup/archive/writing/settings.h"
 #include "member/cli/config/log_rotation.h"
 #include "member/common/base/log.h"
@@ -75,6 +76,7 @@ struct Config {
   bool extensive_metrics = false;
   diagnosis::Thresholds slow;
   diagnosis::TracingOptions tracing;
+  audit::Options audit;
 
   std::vector<net::Url> listen_client_urls;
   std::vector<net::Url> listen_client_http_urls;

@@ -158,6 +158,11 @@ const char* FlagsError(const Config& config, const Settings& settings) {
   if (replica.election_timeout < kHeartbeatsPerElection * replica.heartbeat_interval) {
     return "--election-timeout must be at least 5 times --heartbeat-interval";
   }
+  if (const auto level = settings.given.find("audit-level"); level != settings.given.end() &&
+                                                             !level->second.text.empty() &&
+                                                             config.audit.outputs.empty()) {
+    return "--audit-level needs --audit-log-outputs, which turns the audit log on";
+  }
   if (config.await_bootstrap && config.listen_admin_urls.empty()) {
     return "--await-bootstrap needs --listen-admin-urls, where Found or Join can arrive";
   }
@@ -174,7 +179,7 @@ const char* FlagsError(const Config& config, const Settings& settings) {
 }
 
 absl::Status CheckBackup(const Config& config, const Settings& settings) {
-  if (config.backup) return bucket::OpenS3(config.backup->s3).status();
+  if (config.backup) return bucket::Open(config.backup->storage).status();
   // Without this error, the user would believe that backups are running.
   for (const auto& [name, setting] : settings.given) {
     if (!name.starts_with("backup-") || setting.text.empty()) continue;
@@ -194,10 +199,10 @@ absl::Status CheckFollow(const Config& config, const Settings& settings) {
     return absl::InvalidArgumentError("--follow-endpoints must be all https, or all http");
   }
   if (follow.archive && config.backup &&
-      follow.archive->location.bucket() == config.backup->s3.location.bucket() &&
-      follow.archive->location.endpoint() == config.backup->s3.location.endpoint() &&
+      follow.archive->location.bucket() == config.backup->storage.location.bucket() &&
+      follow.archive->location.endpoint() == config.backup->storage.location.endpoint() &&
       absl::StripSuffix(follow.archive->location.prefix(), "/") ==
-          absl::StripSuffix(config.backup->s3.location.prefix(), "/")) {
+          absl::StripSuffix(config.backup->storage.location.prefix(), "/")) {
     return absl::InvalidArgumentError(
         "a standby cannot back up to the archive that it follows; give --backup-s3-prefix another "
         "folder");

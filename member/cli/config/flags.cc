@@ -19,7 +19,6 @@ namespace {
 using Setter = decltype(Flag::set);
 using Options = replica::Options;
 using admin::v1::Location;
-using bucket::S3Options;
 using flags::Choice;
 using flags::Ciphers;
 using flags::List;
@@ -118,6 +117,10 @@ absl::StatusOr<std::vector<std::string>> Outputs(std::string_view text) {
   return outputs;
 }
 
+absl::StatusOr<std::vector<std::string>> AuditOutputs(std::string_view text) {
+  return List(text).empty() ? std::vector<std::string>() : Outputs(text);
+}
+
 Setter IntoThreshold(Duration diagnosis::Thresholds::* threshold) {
   return [=](std::string_view text, Config& config) -> absl::Status {
     if (text.empty()) return absl::OkStatus();
@@ -177,7 +180,7 @@ Setter IntoBothTls(Parse parse, Field field) {
 
 // This is the first backup flag in the table. It creates the settings that the others fill in.
 absl::Status SetBucket(std::string_view text, Config& config) {
-  if (!text.empty()) config.backup.emplace().s3.location.set_bucket(std::string(text));
+  if (!text.empty()) config.backup.emplace().storage.location.set_bucket(std::string(text));
   return absl::OkStatus();
 }
 
@@ -192,13 +195,15 @@ Setter IntoBackup(Parse parse, Path... path) {
 }
 
 // The two buckets that a member can use. Each is null unless an earlier flag has named it.
-using BucketOf = S3Options* (*)(Config&);
-S3Options* BackupBucket(Config& config) { return config.backup ? &config.backup->s3 : nullptr; }
-S3Options* SourceBucket(Config& config) {
+using BucketOf = bucket::Options* (*)(Config&);
+bucket::Options* BackupBucket(Config& config) {
+  return config.backup ? &config.backup->storage : nullptr;
+}
+bucket::Options* SourceBucket(Config& config) {
   return config.follow.archive ? &*config.follow.archive : nullptr;
 }
 
-Setter IntoBucket(BucketOf bucket, std::string S3Options::* field) {
+Setter IntoBucket(BucketOf bucket, std::string bucket::Options::* field) {
   return [=](std::string_view text, Config& config) {
     if (bucket(config) != nullptr) bucket(config)->*field = text;
     return absl::OkStatus();
@@ -228,8 +233,7 @@ Setter IntoPathStyle(BucketOf bucket) {
 
 absl::Status SetSourceArchive(std::string_view text, Config& config) {
   if (text.empty()) return absl::OkStatus();
-  QUORATE_ASSIGN_OR_RETURN(config.follow.archive.emplace().location, ArchiveUrl(text));
-  return absl::OkStatus();
+  return bucket::SetUrl(text, config.follow.archive.emplace().location);
 }
 
 // Zero is refused: a user may mean "keep everything", and would lose everything.
@@ -452,10 +456,10 @@ std::span<const Flag> AllFlags() {
        IntoPathStyle(BackupBucket)},
       {"backup-s3-ca-file", "PATH", "",
        "The CAs to trust for the S3 endpoint, instead of the system's CAs.",
-       IntoBucket(BackupBucket, &S3Options::ca_file)},
+       IntoBucket(BackupBucket, &bucket::Options::ca_file)},
       {"backup-s3-credentials-dir", "PATH", "",
        "A folder with the files AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. The default is AWS_*.",
-       IntoBucket(BackupBucket, &S3Options::credentials_folder)},
+       IntoBucket(BackupBucket, &bucket::Options::credentials_folder)},
       {"backup-encryption-key-file", "PATH", "",
        "The archive's encryption key: random text of 32 characters or more.",
        IntoBackup(Text, &archive::Settings::encryption_key_file)},
@@ -485,9 +489,9 @@ std::span<const Flag> AllFlags() {
        IntoLocation(SourceBucket, &Location::mutable_region)},
       {"follow-s3-path-style", "", "", "As --backup-s3-path-style.", IntoPathStyle(SourceBucket)},
       {"follow-s3-ca-file", "PATH", "", "As --backup-s3-ca-file.",
-       IntoBucket(SourceBucket, &S3Options::ca_file)},
+       IntoBucket(SourceBucket, &bucket::Options::ca_file)},
       {"follow-s3-credentials-dir", "PATH", "", "As --backup-s3-credentials-dir.",
-       IntoBucket(SourceBucket, &S3Options::credentials_folder)},
+       IntoBucket(SourceBucket, &bucket::Options::credentials_folder)},
       {"follow-encryption-key-file", "PATH", "", "That archive's encryption key.",
        Into(Text, &Config::follow, &follow::Settings::encryption_key_file)},
 
@@ -510,11 +514,15 @@ std::span<const Flag> AllFlags() {
       {"distributed-tracing-sampling-rate", "N", "0",
        "How many of a million requests to trace, of those whose client has not decided that.",
        SetSamplingRate},
+      {"audit-log-outputs", "OUTPUTS", "", "Write an audit log to stdout, stderr or these files.",
+       Into(AuditOutputs, &Config::audit, &audit::Options::outputs)},
+      {"audit-level", "LEVEL", "writes", "writes, or all to log reads too.",
+       Into(OneOf<audit::Level>({"writes", "all"}), &Config::audit, &audit::Options::level)},
       {"log-format", "FORMAT", "console", "console or json.",
        Into(OneOf<LogFormat>({"console", "json"}), &Config::log_format)},
       {"log-outputs", "OUTPUTS", "stderr", "stderr, stdout, or files to append to.",
        Into(Outputs, &Config::log_outputs)},
-      {"enable-log-rotation", "", "false", "Rotate the files of --log-outputs.", EnableRotation},
+      {"enable-log-rotation", "", "false", "Rotate the files of the log and the audit log.", EnableRotation},
       {"log-rotation-config-json", "JSON",
        R"({"maxsize": 100, "maxage": 0, "maxbackups": 0, "localtime": false, "compress": false})",
        "A log file's size in MiB, and for how many days and how many backups are kept.",
@@ -548,6 +556,7 @@ std::string Usage() {
       "       quorate backup list|verify|restore s3://BUCKET/PREFIX [flags]\n"
       "       quorate follow status|promote [flags]\n"
       "       quorate top [flags]\n       quorate usage [PREFIX] [flags]\n"
+      "       quorate log|undelete KEY [flags]\n       quorate quota set|list|delete [flags]\n"
       "       quorate grpc-proxy start [flags]\n\n"
       "Runs one member of a cluster that speaks etcd's v3 API.\n\n";
   return usage + flags::Help(AllFlags()) +

@@ -91,13 +91,15 @@ class Process final : private peer::Local {
 
   absl::Status Run() {
     loop_.OnSignals({SIGTERM, SIGINT}, [this] { OnSignal(); });
+    QUORATE_ASSIGN_OR_RETURN(AuditLog::Outputs audit_outputs, AuditLog::OpenOutputs(config_));
     QUORATE_RETURN_IF_ERROR(OpenHost());
     host_->ExtendInspect([this](auto& view) { DescribeTlsFiles(ports_, view); });
     transport_.Start(*this);
     for (Port& port : ports_.peer) transport_.Serve(std::move(port.socket), port.tls != nullptr);
     servers_.emplace(
         loop_, *host_, transport_, config_,
-        follow::RealConnectors(loop_, clock_, config_.follow, config_.replica.data_dir));
+        follow::RealConnectors(loop_, clock_, config_.follow, config_.replica.data_dir),
+        std::move(audit_outputs));
     Serve(std::move(ports_.metrics), servers_->metrics());
     Serve(std::move(ports_.admin), servers_->admin());
     // Whoever bootstraps such a member may first wait for its start.

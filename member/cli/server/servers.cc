@@ -14,6 +14,8 @@
 #include "member/service/kv_service.h"
 #include "member/service/lease_service.h"
 #include "member/service/maintenance_service.h"
+#include "member/service/past_service.h"
+#include "member/service/quota_service.h"
 #include "member/service/snapshot_service.h"
 #include "member/watch/hub.h"
 
@@ -43,11 +45,6 @@ absl::StatusOr<client::Credentials> DialCredentials(const net::TlsOptions& tls) 
                            disk.Read(own_pair ? tls.dial_cert_file : tls.cert_file));
   QUORATE_ASSIGN_OR_RETURN(credentials.key, disk.Read(own_pair ? tls.dial_key_file : tls.key_file));
   return credentials;
-}
-
-rpc::Backend Recorded(rpc::Backend backend, diagnosis::CallRecorder& recorder) {
-  backend.observe = std::bind_front(&diagnosis::CallRecorder::Observe, &recorder);
-  return backend;
 }
 
 void ReportPeers(MemberId self, const peer::Transport& transport, metrics::Page& page) {
@@ -85,7 +82,7 @@ void ReportWatches(const watch::Hub* hub, metrics::Page& page) {
 }  // namespace
 
 Servers::Servers(net::EventLoop& loop, host::Host& host, peer::Transport& transport,
-                 const Config& config, follow::Connectors source)
+                 const Config& config, follow::Connectors source, AuditLog::Outputs audit_outputs)
     : config_(config),
       probes_(loop, &host, 2 * config.replica.election_timeout),
       watches_(host),
@@ -93,8 +90,8 @@ Servers::Servers(net::EventLoop& loop, host::Host& host, peer::Transport& transp
                       [&config] { return DialCredentials(config.peer_tls); }),
       standby_(host, std::move(source), config.follow.quiet_time),
       recorder_(service::NewCallRecorder(host, config.slow)),
-      front_end_(loop, router_,
-                 Recorded(service::MemberBackend(host, probes_, config.replica), *recorder_)),
+      gate_(host, config.replica),
+      front_end_(loop, router_, Observed(service::MemberBackend(host, probes_, config.replica))),
       client_(loop,
               {.connections = std::min(Files().clients, config.max_connections),
                .input_bytes = front_end_.max_body_bytes(),
@@ -121,9 +118,13 @@ Servers::Servers(net::EventLoop& loop, host::Host& host, peer::Transport& transp
   service::AddSnapshotService(router_, host);
   service::AddFollowService(router_, host, standby_);
   service::AddDiagnosisService(router_, watches_, *recorder_);
+  service::AddPastService(router_, host, config.backup);
+  service::AddQuotaService(router_, host);
   service::AddAdminService(router_, host,
                            [&transport](const auto& hints) { return transport.Hint(hints); });
   if (config.tracing.enabled) span_exporter_.emplace(config.tracing, *recorder_);
+  if (!audit_outputs.empty())
+    audit_log_.emplace(host, config.audit.level, std::move(audit_outputs));
   front_end_.metrics().Prepare(router_, config.extensive_metrics);
   probes_.ExtendMetrics([this, &host, &transport](metrics::Page& page) {
     front_end_.metrics().Report(page);
@@ -133,8 +134,21 @@ Servers::Servers(net::EventLoop& loop, host::Host& host, peer::Transport& transp
     service::ReportFollowing(standby_, page);
     service::ReportSlowRequests(*recorder_, page);
     if (span_exporter_) span_exporter_->Report(page);
+    if (audit_log_) audit_log_->Report(page);
     ReportWatches(watches_.hub(), page);
   });
+}
+
+rpc::Backend Servers::Observed(rpc::Backend backend) {
+  backend.observe = [this](const auto& method, rpc::CallContext& context, const auto& exchange) {
+    rpc::CallObservers observers;
+    if (audit_log_) observers.push_back(audit_log_->Observe(method, context));
+    if (!diagnosis::IsEtcdMethod(method)) return observers;
+    observers.push_back(recorder_->Observe(method, context, exchange));
+    if (auto gate = gate_.Observe(method, context.caller)) observers.push_back(std::move(gate));
+    return observers;
+  };
+  return backend;
 }
 
 absl::Status Servers::ServeClients(std::vector<Port> ports, std::vector<Port> http_ports) {

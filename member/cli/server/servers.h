@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "member/cli/server/audit_log.h"
 #include "member/cli/server/ports.h"
 #include "member/cli/server/span_exporter.h"
 #include "member/common/net/http_server.h"
@@ -14,6 +15,7 @@
 #include "member/peer/transport.h"
 #include "member/service/backup_service.h"
 #include "member/service/probes.h"
+#include "member/service/tenant_gate.h"
 #include "member/service/watch_service.h"
 
 namespace quorate::cli {
@@ -22,7 +24,7 @@ namespace quorate::cli {
 class Servers {
  public:
   Servers(net::EventLoop& loop, host::Host& host, peer::Transport& transport, const Config& config,
-          follow::Connectors source);
+          follow::Connectors source, AuditLog::Outputs audit_outputs);
 
   // Begins to listen. If there are `http_ports`, `ports` serve only gRPC.
   absl::Status ServeClients(std::vector<Port> ports, std::vector<Port> http_ports);
@@ -37,6 +39,7 @@ class Servers {
   net::HttpServer& metrics() { return metrics_; }
 
  private:
+  rpc::Backend Observed(rpc::Backend backend);
   absl::Status Listen(std::vector<Port> ports, const rpc::HttpPolicy& policy);
 
   const Config& config_;
@@ -47,6 +50,8 @@ class Servers {
   follow::Standby standby_;
   const std::shared_ptr<diagnosis::CallRecorder> recorder_;
   std::optional<SpanExporter> span_exporter_;
+  service::TenantGate gate_;
+  std::optional<AuditLog> audit_log_;
   rpc::FrontEnd front_end_;
   net::HttpServer client_;
   net::HttpServer admin_;

@@ -22,14 +22,17 @@ enum class WorkerQueue {
   kPasswords,
   kJson,
   kMaintenance,
-  kSpace,      // Measuring free space, which must go on while other queues wait for space.
-  kShipping,   // Uploading changes to the archive.
-  kArchiving,  // Uploading and downloading full copies of the state.
-  kProbing,    // Querying a bucket or an etcd on the operator's behalf.
-  kFollowing,  // Reading a snapshot or the archive of a standby's source.
-  kSpooling,   // Saving what that source sends meanwhile.
+  kSpace,         // Measuring free space, which must go on while other queues wait for space.
+  kShipping,      // Uploading changes to the archive.
+  kArchiving,     // Uploading and downloading full copies of the state.
+  kProbing,       // Querying a bucket or an etcd on the operator's behalf.
+  kFollowing,     // Reading a snapshot or the archive of a standby's source.
+  kSpooling,      // Saving what that source sends meanwhile.
+  kPast,          // Reading the store's history for `log` and `undelete`.
+  kArchivedPast,  // Reading the archive for them.
+  kVerifying,     // Restoring the archive, only to check it.
 };
-inline constexpr int kWorkerQueueCount = 14;
+inline constexpr int kWorkerQueueCount = 17;
 
 // The event loop, as the code that runs on it sees it. Call it only from the loop. When the loop
 // ends, work that has begun is finished, and all other tasks are destroyed without being run.

@@ -54,14 +54,6 @@ spdlog::level::level_enum ToSpdlog(LogLevel level) {
   return kLevels[static_cast<int>(level)];
 }
 
-absl::StatusOr<WriteLogLine> OpenOutput(const std::string& output, const OpenLogOutput& open_file) {
-  if (output == "stderr") return std::bind_front(WriteLine, STDERR_FILENO);
-  if (output == "stdout") return std::bind_front(WriteLine, STDOUT_FILENO);
-  if (open_file) return open_file(output);
-  QUORATE_ASSIGN_OR_RETURN(const int descriptor, OpenLogFile(output, 0666));
-  return std::bind_front(WriteLine, descriptor);
-}
-
 // The keys are looked for in `format` and not in the line, so that no value can be mistaken for a
 // key.
 std::string JsonLine(LogLevel level, std::string_view format, fmt::format_args args) {
@@ -99,7 +91,7 @@ absl::StatusOr<std::shared_ptr<LogWriter>> StartWriter(const std::string& output
                       "log lines were dropped because this output did not accept them count={}",
                       fmt::make_format_args(count));
   };
-  return LogWriter::Start([output, open_file] { return OpenOutput(output, open_file); },
+  return LogWriter::Start([output, open_file] { return OpenOutput(output, 0666, open_file); },
                           describe_loss, kOutputTimeout);
 }
 
@@ -141,6 +133,15 @@ absl::StatusOr<int> OpenLogFile(const std::string& path, mode_t mode) {
   if (descriptor >= 0) return descriptor;
   const std::string cause = std::generic_category().message(errno);
   return absl::InvalidArgumentError(fmt::format("cannot write the log: {}: {}", path, cause));
+}
+
+absl::StatusOr<WriteLogLine> OpenOutput(const std::string& output, mode_t mode,
+                                        const OpenLogOutput& open_file) {
+  if (output == "stderr") return std::bind_front(WriteLine, STDERR_FILENO);
+  if (output == "stdout") return std::bind_front(WriteLine, STDOUT_FILENO);
+  if (open_file) return open_file(output);
+  QUORATE_ASSIGN_OR_RETURN(const int descriptor, OpenLogFile(output, mode));
+  return std::bind_front(WriteLine, descriptor);
 }
 
 absl::Status SetLogOutput(LogFormat format, const std::vector<std::string>& outputs,

@@ -25,6 +25,9 @@ using OpenLogOutput = std::function<absl::StatusOr<WriteLogLine>(const std::stri
 
 // Opens a file for appending. A missing file is created with `mode`, and so are its folders.
 absl::StatusOr<int> OpenLogFile(const std::string& path, mode_t mode);
+// "stderr", "stdout" or a file, which `open_file` opens if it is set.
+absl::StatusOr<WriteLogLine> OpenOutput(const std::string& output, mode_t mode,
+                                        const OpenLogOutput& open_file);
 // Blocks until the line is written or has failed.
 bool WriteLine(int descriptor, std::string_view line);
 

@@ -27,8 +27,9 @@ bool WriteLine(int descriptor, std::string_view line) {
 }
 
 absl::StatusOr<std::shared_ptr<LogWriter>> LogWriter::Start(Open open, DescribeLoss describe_loss,
-                                                            Duration timeout) {
+                                                            Duration timeout, size_t max_bytes) {
   auto writer = std::make_shared<LogWriter>();
+  writer->max_bytes_ = max_bytes;
   // The thread inherits the mask, and so never receives a signal that the program waits for.
   sigset_t all;
   sigset_t before;
@@ -43,11 +44,12 @@ absl::StatusOr<std::shared_ptr<LogWriter>> LogWriter::Start(Open open, DescribeL
   return writer;
 }
 
-void LogWriter::Add(std::string line) {
+void LogWriter::Add(std::string text, uint64_t lines) {
   const std::lock_guard lock(mutex_);
-  bytes_ += line.size();
-  lines_.push_back(std::move(line));
-  TrimLocked(kMaxQueuedBytes);
+  bytes_ += text.size();
+  unwritten_ += lines;
+  lines_.push_back({std::move(text), lines});
+  TrimLocked(max_bytes_);
   changed_.notify_all();
 }
 
@@ -63,8 +65,10 @@ void LogWriter::Trim(size_t bytes) {
 
 void LogWriter::TrimLocked(size_t bytes) {
   for (; bytes_ > bytes && lines_.size() > 1; lines_.pop_front()) {
-    bytes_ -= lines_.front().size();
-    ++dropped_;
+    bytes_ -= lines_.front().text.size();
+    dropped_ += lines_.front().count;
+    lost_ += lines_.front().count;
+    unwritten_ -= lines_.front().count;
   }
 }
 
@@ -75,14 +79,18 @@ void LogWriter::Run(const Open& open, const DescribeLoss& describe_loss) {
   changed_.notify_all();
   while (write.ok()) {
     changed_.wait(lock, [this] { return !lines_.empty(); });
-    const std::string line = std::move(lines_.front());
+    const Lines next = std::move(lines_.front());
     lines_.pop_front();
-    bytes_ -= line.size();
+    bytes_ -= next.text.size();
     uint64_t lost = std::exchange(dropped_, 0);
     writing_ = true;
     lock.unlock();
     if (lost > 0 && (*write)(describe_loss(lost))) lost = 0;
-    if (!(*write)(line)) ++lost;
+    if (!(*write)(next.text)) {
+      lost += next.count;
+      lost_ += next.count;
+    }
+    unwritten_ -= next.count;
     lock.lock();
     dropped_ += lost;
     writing_ = false;

@@ -10,7 +10,8 @@
 namespace quorate::client {
 namespace {
 
-constexpr size_t kLargestReply = 16 << 20;
+// A page of past values, and one more of the largest size.
+constexpr size_t kLargestReply = 128 << 20;
 
 // `reply` is called once and then destroyed, which releases what it captured.
 std::shared_ptr<net::ClientCall> NewUnaryCall(const char* path, Reply<std::string> reply) {
@@ -85,6 +86,18 @@ Connection::Connection(Dispatcher& dispatcher, const Endpoint& endpoint,
     : link_(new Link{*dispatcher.state_, endpoint, credentials}, [](Link* link) {
         link->dispatcher.loop.Post([owned = std::unique_ptr<Link>(link)] {});
       }) {}
+
+std::future<absl::StatusOr<std::string>> Connection::StartEncoded(const char* path,
+                                                                  const std::string& request,
+                                                                  Duration deadline) const {
+  std::promise<absl::StatusOr<std::string>> promise;
+  auto result = promise.get_future();
+  Send(path, request, deadline,
+       [promise = std::move(promise)](absl::StatusOr<std::string> bytes) mutable {
+         promise.set_value(std::move(bytes));
+       });
+  return result;
+}
 
 void Connection::Send(const char* path, const std::string& request, Duration deadline,
                       Reply<std::string> reply) const {

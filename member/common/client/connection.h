@@ -90,6 +90,11 @@ class Connection {
     return Start(method, request, deadline).get();
   }
 
+  // For a method whose types are known only at run time.
+  std::future<absl::StatusOr<std::string>> StartEncoded(const char* path,
+                                                        const std::string& request,
+                                                        Duration deadline) const;
+
  private:
   void Send(const char* path, const std::string& request, Duration deadline,
             Reply<std::string> reply) const;

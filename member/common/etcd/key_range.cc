@@ -10,6 +10,13 @@ std::optional<std::string> KeyRange::Limit() const {
   return single() ? std::string(key_).append(kOpenEnd) : std::string(end_);
 }
 
+std::string PrefixEnd(std::string_view prefix) {
+  std::string end(prefix.substr(0, prefix.find_last_not_of('\xff') + 1));
+  if (end.empty()) return std::string(1, '\0');
+  ++end.back();
+  return end;
+}
+
 void KeySet::Add(KeyRange range) {
   if (!range.empty()) Join(std::string(range.first()), range.Limit());
 }

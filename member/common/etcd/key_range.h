@@ -41,6 +41,9 @@ class KeyRange {
   std::string_view end_;
 };
 
+// The `range_end` for the keys that start with `prefix`.
+std::string PrefixEnd(std::string_view prefix);
+
 // A union of ranges. Ranges that touch or overlap are merged.
 class KeySet {
  public:

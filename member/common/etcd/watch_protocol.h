@@ -48,6 +48,8 @@ class WatchSink {
   virtual bool congested() const = 0;
   // False if the limits on watchers do not apply, because something else bounds their number.
   virtual bool limited() const { return true; }
+  // The caller may not create the watcher that it has just asked for.
+  virtual void OnDenied(const absl::Status& /*status*/) {}
 
   // Whether the next two methods are implemented. Otherwise each response is sent in one piece,
   // however large it is.

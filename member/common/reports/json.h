@@ -1,4 +1,4 @@
-// For this folder's .cc files only, because nlohmann/json.hpp is slow to compile.
+// For .cc files only, because nlohmann/json.hpp is slow to compile.
 #pragma once
 
 #include <absl/strings/escaping.h>

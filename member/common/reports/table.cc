@@ -9,6 +9,10 @@ namespace quorate::reports {
 
 std::string Table(const std::vector<Row>& rows) {
   std::vector<size_t> widths;
+  return Table(rows, widths);
+}
+
+std::string Table(const std::vector<Row>& rows, std::vector<size_t>& widths) {
   for (const Row& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
     for (size_t i = 0; i + 1 < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());

@@ -23,4 +23,9 @@ std::string FormatUnixMillis(uint64_t millis) {
                           absl::UTCTimeZone());
 }
 
+std::string FormatExactTime(uint64_t millis) {
+  return absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ",
+                          absl::FromUnixMillis(static_cast<int64_t>(millis)), absl::UTCTimeZone());
+}
+
 }  // namespace quorate::reports

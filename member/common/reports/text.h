@@ -12,4 +12,7 @@ std::string Printable(const std::string& bytes);
 // Such as "2027-01-04T10:00:12Z".
 std::string FormatUnixMillis(uint64_t millis);
 
+// The same with milliseconds, which --time takes too.
+std::string FormatExactTime(uint64_t millis);
+
 }  // namespace quorate::reports

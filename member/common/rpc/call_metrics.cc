@@ -32,26 +32,25 @@ class MeteredCall final : public Call {
 
   absl::Status Decode(google::protobuf::Message& request) override {
     QUORATE_RETURN_IF_ERROR(call_->Decode(request));
-    meter_.Received(request);
-    return absl::OkStatus();
+    return meter_.Received(request);
   }
 
   void SendResponse(google::protobuf::Message& response) override {
     call_->Succeed(response);
     // Encoding the response has cached its size.
     meter_.Sent(response.GetCachedSize());
-    meter_.End(absl::StatusCode::kOk);
+    meter_.End(absl::OkStatus());
   }
 
   void SendEncoded(const google::protobuf::Message& type, Pieces response) override {
     meter_.Sent(SizeOf(response));
     call_->SucceedEncoded(type, std::move(response));
-    meter_.End(absl::StatusCode::kOk);
+    meter_.End(absl::OkStatus());
   }
 
   void SendError(const absl::Status& status) override {
     call_->Fail(status);
-    meter_.End(status.code());
+    meter_.End(status);
   }
 
  private:
@@ -98,25 +97,31 @@ void ReportStreamFailures(const char* api, const MethodCounts& counts, metrics::
 
 const char* CodeName(absl::StatusCode code) { return kCodeNames[static_cast<size_t>(code)]; }
 
-CallMeter::CallMeter(std::shared_ptr<MethodCounts> counts, std::unique_ptr<CallObserver> observer)
-    : counts_(std::move(counts)), observer_(std::move(observer)) {
+CallMeter::CallMeter(std::shared_ptr<MethodCounts> counts, CallObservers observers)
+    : counts_(std::move(counts)), observers_(std::move(observers)) {
   ++counts_->started;
-  if (counts_->seconds || observer_) start_ = Instant::clock::now();
+  if (counts_->seconds || !observers_.empty()) start_ = Instant::clock::now();
 }
 
-void CallMeter::Received(const google::protobuf::Message& request) {
-  if (!counts_) return;
+absl::Status CallMeter::Received(const google::protobuf::Message& request) {
+  if (!counts_) return absl::OkStatus();
   const size_t bytes = request.ByteSizeLong();
   ++counts_->messages_received;
   counts_->bytes_received += bytes;
-  if (observer_) observer_->OnRequest(request, bytes);
+  absl::Status admitted;
+  for (const auto& observer : observers_) admitted.Update(observer->OnRequest(request, bytes));
+  return admitted;
+}
+
+void CallMeter::Refused(const absl::Status& status) {
+  for (const auto& observer : observers_) observer->OnRefusal(status);
 }
 
 void CallMeter::Sent(size_t bytes) {
   if (!counts_) return;
   ++counts_->messages_sent;
   counts_->bytes_sent += bytes;
-  if (observer_) observer_->OnResponse(bytes);
+  for (const auto& observer : observers_) observer->OnResponse(bytes);
 }
 
 void CallMeter::FailedToReceive() {
@@ -127,15 +132,15 @@ void CallMeter::FailedToSend() {
   if (counts_) ++counts_->send_failures;
 }
 
-void CallMeter::End(absl::StatusCode code) {
+void CallMeter::End(const absl::Status& status) {
   if (!counts_) return;
-  ++counts_->handled.at(static_cast<size_t>(code));
-  if (counts_->seconds || observer_) {
+  ++counts_->handled.at(static_cast<size_t>(status.code()));
+  if (counts_->seconds || !observers_.empty()) {
     const Instant end = Instant::clock::now();
     if (counts_->seconds) counts_->seconds->Observe(Seconds(end - start_));
-    if (observer_) observer_->OnEnd(code, start_, end);
+    for (const auto& observer : observers_) observer->OnEnd(status, start_, end);
   }
-  observer_.reset();
+  observers_.clear();
   counts_.reset();
 }
 
@@ -153,10 +158,10 @@ void CallMetrics::Prepare(const Router& router, bool time_all) {
 }
 
 CallMeter CallMetrics::Begin(const Router::Method& method, std::string_view api_version,
-                             std::unique_ptr<CallObserver> observer) {
+                             CallObservers observers) {
   Requests& requests = RequestsOf(api_version);
   ++(IsStream(method.kind) ? requests.stream : requests.unary);
-  return {CountsOf(method), std::move(observer)};
+  return {CountsOf(method), std::move(observers)};
 }
 
 const std::shared_ptr<MethodCounts>& CallMetrics::CountsOf(const Router::Method& method) {

@@ -40,22 +40,25 @@ struct MethodCounts {
 // cancelled.
 class CallMeter {
  public:
-  // `observer` may be null.
-  CallMeter(std::shared_ptr<MethodCounts> counts, std::unique_ptr<CallObserver> observer);
+  CallMeter(std::shared_ptr<MethodCounts> counts, CallObservers observers);
   CallMeter(CallMeter&&) = default;
-  ~CallMeter() { End(absl::StatusCode::kCancelled); }
+  ~CallMeter() {
+    if (counts_) End(absl::CancelledError());
+  }
 
-  void Received(const google::protobuf::Message& request);
+  // Fails if an observer refuses the request.
+  absl::Status Received(const google::protobuf::Message& request);
+  void Refused(const absl::Status& status);
   // Takes the size of one message in protobuf's encoding.
   void Sent(size_t bytes);
   void FailedToReceive();
   void FailedToSend();
-  void End(absl::StatusCode code);
+  void End(const absl::Status& status);
 
  private:
   // Null once the call has ended. Shared, because a call can outlive the server.
   std::shared_ptr<MethodCounts> counts_;
-  std::unique_ptr<CallObserver> observer_;
+  CallObservers observers_;
   Instant start_;
 };
 
@@ -71,7 +74,7 @@ class CallMetrics {
 
   // `api_version` is the version that the client reports.
   CallMeter Begin(const Router::Method& method, std::string_view api_version,
-                  std::unique_ptr<CallObserver> observer);
+                  CallObservers observers);
 
   void Report(metrics::Page& page) const;
 

@@ -225,10 +225,11 @@ absl::Status FrontEnd::Check(const Router::Method& method, const net::Exchange& 
   return absl::OkStatus();
 }
 
-CallMeter FrontEnd::Meter(const Router::Method& method, const CallContext& context,
+CallMeter FrontEnd::Meter(const Router::Method& method, CallContext& context,
                           const std::shared_ptr<net::Exchange>& exchange, std::string_view prefix) {
-  return metrics_.Begin(method, ApiVersion(*exchange, prefix),
-                        backend_.observe ? backend_.observe(method, context, exchange) : nullptr);
+  return metrics_.Begin(
+      method, ApiVersion(*exchange, prefix),
+      backend_.observe ? backend_.observe(method, context, exchange) : CallObservers());
 }
 
 void FrontEnd::Invoke(const Router::Method& method, Listener listener,

@@ -33,9 +33,9 @@ struct Backend {
   // served.
   std::function<absl::Status(std::string_view)> check_available;
   size_t max_open_calls = SIZE_MAX;
-  // It may be unset, and may return null.
-  std::function<std::unique_ptr<CallObserver>(const Router::Method&, const CallContext&,
-                                              const std::shared_ptr<net::Exchange>&)>
+  // It may be unset.
+  std::function<CallObservers(const Router::Method&, CallContext&,
+                              const std::shared_ptr<net::Exchange>&)>
       observe;
 };
 
@@ -74,7 +74,7 @@ class FrontEnd {
   // `prefix` comes before the names of gRPC metadata in the request's headers.
   absl::Status Check(const Router::Method& method, const net::Exchange& exchange,
                      std::string_view prefix) const;
-  CallMeter Meter(const Router::Method& method, const CallContext& context,
+  CallMeter Meter(const Router::Method& method, CallContext& context,
                   const std::shared_ptr<net::Exchange>& exchange, std::string_view prefix);
   void Invoke(const Router::Method& method, Listener listener,
               const std::shared_ptr<net::Exchange>& exchange, std::string_view prefix,

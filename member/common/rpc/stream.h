@@ -32,6 +32,9 @@ class Stream {
   // No request is delivered while input is held, or while the client reads slowly.
   virtual void HoldInput(bool hold) = 0;
 
+  // For the counters and the audit log: a response has refused the last request.
+  virtual void NoteRefusal(const absl::Status& /*status*/) {}
+
   // Ends the call after the messages that are queued.
   virtual void Finish(const absl::Status& status) = 0;
 };

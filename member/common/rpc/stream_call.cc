@@ -56,7 +56,10 @@ void StreamCall::Start(CallContext context, google::protobuf::Message& request, 
   exchange_->KeepOpen();
   Resume();
   if (finished_ || exchange_->closed()) return;
-  if (!reading_) meter_->Received(request);
+  if (!reading_) {
+    if (const absl::Status admitted = meter_->Received(request); !admitted.ok())
+      return Finish(admitted);
+  }
   Router::OpenResult opened = method_.open(std::move(context), request, *this);
   if (!opened.ok()) return Finish(opened.status());
   handler_ = *std::move(opened);
@@ -118,7 +121,7 @@ void StreamCall::Resume() {
 
 void StreamCall::Advance() {
   if (exchange_->closed()) {
-    meter_->End(outcome_.code());
+    meter_->End(outcome_);
     return std::exchange(on_end_, nullptr)();
   }
   exchange_->Await(lifetime_.Guard([this] { Advance(); }));
@@ -138,7 +141,7 @@ void StreamCall::DeliverRequests() {
       return Finish(complete.status());
     }
     if (*complete) {
-      meter_->Received(*request);
+      meter_->Received(*request).IgnoreError();
       handler_->OnRequest(*request);
       continue;
     }

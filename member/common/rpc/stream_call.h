@@ -49,6 +49,7 @@ class StreamCall : public Stream {
   void SendPiece(std::string_view piece, size_t offset, size_t size) final;
   bool congested() const final { return IsBackedUp() || LacksMemory(); }
   void HoldInput(bool hold) final;
+  void NoteRefusal(const absl::Status& status) final { meter_->Refused(status); }
   void Finish(const absl::Status& status) final;
 
   // The owner must call this before it destroys the call, because the handler's destructor may use

@@ -4,6 +4,7 @@
 
 #include "member/backup/archive/catalog.h"
 #include "member/backup/archive/changes.h"
+#include "member/backup/archive/open.h"
 #include "member/backup/archive/reading/replay.h"
 #include "member/follow/leader/copier.h"
 #include "member/follow/leader/stop_on_exit.h"
@@ -63,7 +64,7 @@ absl::StatusOr<SourceState> Restore(const Archive& archive, const Place& place, 
   QUORATE_ASSIGN_OR_RETURN(const archive::RestorePlan plan, PlanNewest(archive, place, now));
   QUORATE_ASSIGN_OR_RETURN(engine::Engine* const engine, state.scratch->Engine());
   QUORATE_ASSIGN_OR_RETURN(const archive::RestoredData data,
-                           archive::Replay(archive, plan, *engine, ProgressUntil(stop)));
+                           archive::Replay(archive, plan, *engine, archive::ProgressUntil(stop)));
   state.scratch->records = RecordsOf(*engine);
   state.source_id = Raw(plan.timeline.cluster);
   state.revision = data.point.revision();

@@ -51,19 +51,21 @@ api::SourceChanges UntouchedAuth() {
 Fetch<store::AuditRun> ReadKeys(Context& context, std::shared_ptr<Scratch> scratch,
                                 store::KeyChange from) {
   constexpr size_t kKeysInRun = 4096;
-  return context.Offload(WorkerQueue::kFollowing,
-                         [scratch = std::move(scratch), from]() -> absl::StatusOr<store::AuditRun> {
-                           store::AuditRun run;
-                           QUORATE_RETURN_IF_ERROR(scratch->records->ScanHistory(
-                               from, [&](store::KeyChange change, const mvccpb::KeyValue& record,
-                                         std::string_view value) {
-                                 if (run.records.size() == kKeysInRun) run.next = change;
-                                 if (!run.next)
-                                   run.records.push_back({change, record.key(), Checksum(value)});
-                                 return !run.next;
-                               }));
-                           return run;
-                         });
+  return context.Offload(
+      WorkerQueue::kFollowing,
+      [scratch = std::move(scratch), from]() -> absl::StatusOr<store::AuditRun> {
+        store::AuditRun run;
+        QUORATE_RETURN_IF_ERROR(scratch->records->ScanHistory(
+            from,
+            [&](store::KeyChange change, const mvccpb::KeyValue& record, std::string_view value) {
+              if (run.records.size() == kKeysInRun) run.next = change;
+              if (run.next) return false;
+              run.records.push_back(
+                  {change, record.key(), Checksum(store::StoredRecord(value).record)});
+              return true;
+            }));
+        return run;
+      });
 }
 
 Step Compare(Context& context, std::shared_ptr<Scratch> scratch, CopyDiff& diff) {

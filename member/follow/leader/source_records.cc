@@ -12,7 +12,7 @@ class RecordsInEngine final : public SourceRecords {
   explicit RecordsInEngine(const engine::Reader& engine) : engine_(engine) {}
 
   absl::Status ScanHistory(store::KeyChange first, store::ChangeVisitor visit) const override {
-    return store::ScanChanges(engine_, first, visit);
+    return store::ScanStored(engine_, first, visit);
   }
 
   absl::Status ScanRest(etcd_snapshot::RecordSink sink) const override {

@@ -13,6 +13,7 @@ class SourceRecords {
  public:
   virtual ~SourceRecords() = default;
 
+  // As store::ScanStored.
   virtual absl::Status ScanHistory(store::KeyChange first, store::ChangeVisitor visit) const = 0;
   // The tables after the history, as store/tables.h has them.
   virtual absl::Status ScanRest(etcd_snapshot::RecordSink sink) const = 0;

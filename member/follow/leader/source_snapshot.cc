@@ -1,5 +1,6 @@
 #include "member/follow/leader/source_snapshot.h"
 
+#include "member/backup/archive/open.h"
 #include "member/backup/etcd_snapshot/import.h"
 #include "member/follow/leader/stop_on_exit.h"
 
@@ -68,7 +69,7 @@ Fetch<etcd_snapshot::Revisions> OpenDownload(Context& context, std::shared_ptr<S
                              scratch->connectors().open_file(scratch->Path(kSnapshotName)));
     auto input = etcd_snapshot::Watched(
         std::move(opened), [&records = scratch->records, stopped](uint64_t done, uint64_t total) {
-          return records ? absl::OkStatus() : ProgressUntil(stopped)(done, total);
+          return records ? absl::OkStatus() : archive::ProgressUntil(stopped)(done, total);
         });
     QUORATE_ASSIGN_OR_RETURN(SnapshotFile file,
                              SnapshotFile::Open(*input, etcd_snapshot::DigestCheck::kRequired));

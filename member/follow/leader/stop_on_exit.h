@@ -3,8 +3,6 @@
 
 #include <stop_token>
 
-#include "member/backup/archive/archive.h"
-
 namespace quorate::follow {
 
 class StopOnExit {
@@ -19,12 +17,5 @@ class StopOnExit {
  private:
   std::stop_source source_;
 };
-
-inline archive::Progress ProgressUntil(std::stop_token stop) {
-  return [stop = std::move(stop)](uint64_t /*done*/, uint64_t /*total*/) {
-    return stop.stop_requested() ? absl::CancelledError("it is no longer needed")
-                                 : absl::OkStatus();
-  };
-}
 
 }  // namespace quorate::follow

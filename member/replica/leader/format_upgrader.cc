@@ -7,7 +7,7 @@ namespace quorate::replica {
 
 // Uses the log's latest configuration, so that a member that is being added can publish its format
 // first.
-void FormatUpgrader::Tick() {
+void FormatUpgrader::Advance() {
   if (context_.core.leadership() == nullptr || raising_) return;
   uint32_t common = context_.options.format;
   for (const api::Member& member : context_.core.log().configuration().members()) {

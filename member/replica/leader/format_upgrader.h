@@ -16,7 +16,8 @@ class FormatUpgrader {
   FormatUpgrader(Context& context, Proposals& proposals)
       : context_(context), proposals_(proposals) {}
 
-  void Tick();
+  // Call it on each tick, and after applying, so that a new cluster's first write has an author.
+  void Advance();
 
  private:
   Context& context_;

@@ -26,7 +26,7 @@ TEST(BackupFlags, ABucketTurnsBackupOn) {
 
 TEST(BackupFlags, AnEndpointMeansPathStyleUnlessThatIsTurnedOff) {
   const auto path_style = [](const Arguments& more) {
-    return Parse(more, {"ETCD_BACKUP_S3_BUCKET=b"})->backup.value().s3.location.path_style();
+    return Parse(more, {"ETCD_BACKUP_S3_BUCKET=b"})->backup.value().storage.location.path_style();
   };
   EXPECT_FALSE(path_style({}));
   EXPECT_TRUE(path_style({"--backup-s3-path-style"}));
@@ -41,7 +41,7 @@ TEST(BackupFlags, ComeFromAFileToo) {
   std::ofstream(file) << "backup-s3-prefix: a/b\r\nbackup-s3-bucket: b\r\nbackup-s3-region: r\r\n"
                          "backup-schedule: 0 3 * * *\r\nbackup-retention: 1h\r\n";
   const archive::Settings backup = Parse({"--config-file", file})->backup.value();
-  EXPECT_EQ(backup.s3.location.ShortDebugString(), R"(region: "r" bucket: "b" prefix: "a/b")");
+  EXPECT_EQ(backup.storage.location.ShortDebugString(), R"(region: "r" bucket: "b" prefix: "a/b")");
   EXPECT_EQ(backup.schedule.Next(WallTime()), WallTime(std::chrono::hours(3)));
   EXPECT_EQ(backup.retention, std::chrono::hours(1));
 }
@@ -69,13 +69,13 @@ TEST(BackupCommand, ReadsTheLocationAndTheTarget) {
       RestoreWith({"--s3-endpoint=https://s3.test", "--s3-path-style=false", "--name=m",
                    "--cluster-id=00ff", "--time=1970-01-01 01:00:01.5+01:00", "-w", "json"})
           .value();
-  EXPECT_EQ(command.s3.location.ShortDebugString(),
+  EXPECT_EQ(command.storage.location.ShortDebugString(),
             R"(endpoint: "https://s3.test" bucket: "b" prefix: "p q/r")");
   EXPECT_EQ(command.selector.cluster, ClusterId{255});
   EXPECT_EQ(command.target.time_ms, 1500);
   EXPECT_EQ(command.data_dir, "m.etcd");
   EXPECT_TRUE(command.json);
-  EXPECT_TRUE(RestoreWith({"--s3-path-style"})->s3.location.path_style());
+  EXPECT_TRUE(RestoreWith({"--s3-path-style"})->storage.location.path_style());
   EXPECT_EQ(RestoreWith({"--revision", "7"})->target.revision, 7);
 }
 

@@ -35,7 +35,7 @@ TEST(KeyIndex, CountsAndVisitsAsAPlainSetDoesAtEveryRevision) {
     if (round % 5 == 4) {
       past.clear();
       for (std::optional<std::string> rest = ""; rest;) {
-        rest = index.Prune(*rest, revision, 100, [](KeyChange) {});
+        rest = index.Prune(*rest, revision, 100, [](auto&&...) {});
       }
     }
     past[revision] = live;
@@ -89,7 +89,8 @@ TEST(KeyIndex, KeepsEveryKeyAndNumberWhilePruningRunsBetweenTheChanges) {
                                        : KeyEntry{found->second.state, key, found->second.changes});
   };
   std::vector<std::string> key_at = {""};
-  const auto drop = [&](KeyChange change) {
+  const auto drop = [&](std::string_view key, KeyChange change) {
+    ASSERT_EQ(key, key_at[change.revision]);
     std::vector<KeyChange>& changes = model.at(key_at[change.revision]).changes;
     ASSERT_EQ(changes.front().revision, change.revision) << "the oldest goes first";
     changes.erase(changes.begin());
@@ -134,7 +135,7 @@ TEST(KeyIndex, PrunesAKeyWithVeryManyChangesInFewSteps) {
   }
   int steps = 0;
   for (std::optional<std::string> rest = ""; rest; ++steps) {
-    rest = index.Prune(*rest, kChanges, 10, [](KeyChange) {});
+    rest = index.Prune(*rest, kChanges, 10, [](auto&&...) {});
   }
   EXPECT_EQ(index.Find("lock").changes.size(), 1);
   EXPECT_GT(steps, 16) << "no step is long";

@@ -160,7 +160,7 @@ class Trial {
     for (const Event& event : store_->applied_batch().events) {
       const mvccpb::Event& expected = model_.events()[told_++];
       ASSERT_EQ(event.key, expected.kv().key());
-      ExpectChange(event.change, event.record, expected);
+      ExpectChange(event.change, event.record(), expected);
       ASSERT_EQ(event.replaced.has_value(), expected.has_prev_kv()) << expected.ShortDebugString();
       if (!event.replaced || event.change.revision <= model_.compacted()) continue;
       mvccpb::KeyValue replaced;

@@ -27,7 +27,7 @@ absl::StatusOr<RestoredData> LoadSnapshot(const Archive& archive, const ObjectIn
     return absl::OkStatus();
   }));
   QUORATE_RETURN_IF_ERROR(await());
-  return RestoredData{header.point(), header.compact_revision()};
+  return RestoredData{header.point(), header.compact_revision(), header.compact_revision()};
 }
 
 // Applies changes to a snapshot that has been loaded.
@@ -109,10 +109,15 @@ class Replayer {
 
 absl::StatusOr<RestoredData> Replay(const Archive& archive, const RestorePlan& plan,
                                     engine::Engine& engine, const Progress& progress) {
+  return ReplayInto(archive, plan, [&] { return engine.Replace(); }, progress);
+}
+
+absl::StatusOr<RestoredData> ReplayInto(const Archive& archive, const RestorePlan& plan,
+                                        BeginContent begin, const Progress& progress) {
   const ReplayPath& path = plan.path;
   const auto metered = std::make_shared<MeteredBucket>(*archive.bucket, progress,
                                                        path.snapshot.size + SizeOf(path.changes));
-  QUORATE_ASSIGN_OR_RETURN(auto replacement, engine.Replace());
+  QUORATE_ASSIGN_OR_RETURN(auto replacement, begin());
   auto content = std::make_unique<RestoredContent>(std::move(replacement));
   QUORATE_ASSIGN_OR_RETURN(RestoredData data,
                            LoadSnapshot({metered, archive.secret}, path.snapshot, *content));
@@ -130,7 +135,7 @@ absl::StatusOr<RestoredData> Replay(const Archive& archive, const RestorePlan& p
     };
     if (std::erase_if(shared.path.changes, is_later) > 0) {
       content.reset();
-      return Replay(archive, shared, engine, progress);
+      return ReplayInto(archive, shared, begin, progress);
     }
   }
   QUORATE_RETURN_IF_ERROR(replayed);

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "member/backup/bucket/s3.h"
+#include "member/backup/bucket/open.h"
 #include "member/common/base/schedule.h"
 
 namespace quorate::archive {
@@ -10,7 +10,7 @@ namespace quorate::archive {
 // The backup settings of a member. They apply while the member is the leader.
 struct Settings {
   // The shipper sets the stop token.
-  bucket::S3Options s3;
+  bucket::Options storage;
   // The file is read again every minute. Empty for no encryption.
   std::string encryption_key_file;
   Schedule schedule;

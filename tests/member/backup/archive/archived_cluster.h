@@ -268,7 +268,7 @@ class ArchivedCluster {
   struct Recorder final : replica::Replica::Observer {
     void OnApplied() override {
       for (const store::Event& event : replica->store().applied_batch().events) {
-        (*changes)[event.change] = event.record;
+        (*changes)[event.change] = event.record();
       }
     }
     void OnSnapshot() override {}

@@ -64,7 +64,7 @@ class Scripted : public testing::Test {
     options_.timeout = std::chrono::minutes(1);
   }
 
-  std::unique_ptr<Bucket> Open() const { return OpenS3(options_).value(); }
+  std::unique_ptr<Bucket> Open() const { return bucket::Open(options_).value(); }
 
   void Serve(Answer answer) {
     const std::lock_guard lock(mutex_);
@@ -120,7 +120,7 @@ class Scripted : public testing::Test {
   std::vector<Request> seen_;
   api_server::Listener listener_{ca_.Issue("s3"), std::bind_front(&Scripted::Respond, this)};
   const std::string url_ = fmt::format("https://localhost:{}", listener_.port());
-  S3Options options_;
+  Options options_;
 };
 
 TEST_F(Scripted, RetriesDuringAnOutage) {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "member/backup/bucket/s3.h"
+#include "member/backup/bucket/open.h"
 #include "tests/fakes/machines/seeded_random.h"
 #include "tests/support/matchers.h"
 

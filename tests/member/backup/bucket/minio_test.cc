@@ -69,7 +69,7 @@ class Minio : public testing::Test {
   }
 
   std::unique_ptr<Bucket> Open(Duration timeout = std::chrono::minutes(1)) const {
-    return OpenS3({.location = location_, .timeout = timeout}).value();
+    return bucket::Open({.location = location_, .timeout = timeout}).value();
   }
 
   static constexpr std::chrono::seconds kBrief{1};

@@ -8,7 +8,7 @@
 #   namedBy  Or the fields that name such objects, each of which may be empty.
 
 QuorateCluster:
-  - fields: {image: "", podTemplate: {}, backup: {}, bootstrap: {}, follow: {}}
+  - fields: {image: "", podTemplate: {}, config.extraArgs: [], backup: {}, bootstrap: {}, follow: {}}
     verb: create
     resource: pods
     because: it decides what the cluster's pods run, mount or connect to
@@ -16,8 +16,10 @@ QuorateCluster:
   # Even a new resource may have data, because it adopts the volumes that an earlier resource
   # retained.
   - fields:
+      audit: {}
       auth.enabled: true
       auth.rootPasswordSecretRef: {}
+      config.extraArgs: []
       tls.enabled: true
       tls.clientCertificates: ""
       tls.caSecretName: ""
@@ -93,6 +95,10 @@ QuorateUser:
 
 QuorateRole:
   - fields: {cluster: "", permissions: []}
+    <<: *beRoot
+
+QuorateQuota:
+  - fields: {cluster: "", prefix: "", storage: "", user: "", requestsPerSecond: 0}
     <<: *beRoot
 
 QuorateOperation:

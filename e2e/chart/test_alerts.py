@@ -66,6 +66,7 @@ HEALTHY = {
     "quick_puts": (of_member(CALLS, 'grpc_method="Put", le="0.25"'), rising(995)),
     "puts": (of_member(CALLS, 'grpc_method="Put", le="1"'), rising(1000)),
     "all_puts": (of_member(CALLS, 'grpc_method="Put", le="+Inf"'), rising(1000)),
+    "audit_lost": (of_member("quorate_audit_lines_lost_total"), 4),
     "quick_syncs": (of_member(SYNCS, 'le="0.128"'), rising(995)),
     "syncs": (of_member(SYNCS, 'le="1.024"'), rising(1000)),
     "all_syncs": (of_member(SYNCS, 'le="+Inf"'), rising(1000)),
@@ -144,6 +145,7 @@ CASES = {
     "at the quota": ({"used": 100, "no_space": 1}, "QuotaNearlyFull OutOfSpace"),
     "corruption": ({"corrupt": 1}, "Corruption"),
     "a full volume": ({"free": 14}, "VolumeNearlyFull"),
+    "a full disk under the audit log": ({"audit_lost": rising(1)}, "AuditLinesLost"),
     "slow puts": ({"quick_puts": rising(900)}, "SlowRequests"),
     "a slow disk": ({"quick_syncs": rising(900)}, "SlowDisk"),
     "a disk that hangs, so that no sync ends": (

@@ -103,6 +103,7 @@ class ControlPlane:
             str(ROOT / "build/bin/quorate-operator"),
             "--member-image=localhost/quorate",
             "--cluster-domain=cluster.local",
+            "--trust-requesters",
             f"--listen-metrics-url={self.metrics_url}",
         ]
         return Program(command, self.folder / "operator.log")
@@ -143,6 +144,9 @@ class ControlPlane:
             "etcd-servers": store_url,
             "token-auth-file": self.folder / "tokens.csv",
             "authorization-mode": "RBAC",
+            # The lab runs without them, as Kubernetes 1.34 does by default.
+            "feature-gates": "MutatingAdmissionPolicy=true",
+            "runtime-config": "admissionregistration.k8s.io/v1beta1=true",
             "service-cluster-ip-range": "10.79.0.0/16",
             "audit-policy-file": self.folder / "audit.yaml",
             "audit-log-path": self.folder / "audit.log",

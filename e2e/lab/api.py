@@ -26,6 +26,7 @@ _GROUPS = {
     "quorateclusters": "apis/quorate.io/v1alpha1",
     "quorateoperations": "apis/quorate.io/v1alpha1",
     "quoratebackups": "apis/quorate.io/v1alpha1",
+    "quoratequotas": "apis/quorate.io/v1alpha1",
     "quorateroles": "apis/quorate.io/v1alpha1",
     "quorateusers": "apis/quorate.io/v1alpha1",
     "rolebindings": "apis/rbac.authorization.k8s.io/v1",

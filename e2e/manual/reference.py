@@ -24,7 +24,7 @@ Write a duration as `30s`, `5m` or `1h30m`. Only `retention`, `certificateLifeti
 `autoCompaction` also accept days, such as `7d`."""
 
 # Kubernetes documents what is inside these.
-BORROWED = {"affinity", "conditions", "imagePullSecrets", "securityContext", "tolerations"}
+BORROWED = {"affinity", "conditions", "env", "imagePullSecrets", "securityContext", "tolerations"}
 
 BACKUP_GUIDE = "[Set up backups](disaster-recovery.md#set-up-backups-and-prepare-for-a-disaster)"
 
@@ -33,6 +33,7 @@ GUIDES = {
     "QuorateCluster": "[Concepts](concepts.md)",
     "QuorateBackup": BACKUP_GUIDE,
     "QuorateOperation": "[Operations](operations.md#replace-a-member-move-the-leader-or-restart)",
+    "QuorateQuota": "[Quotas](quotas.md)",
     "QuorateRole": "[Users and roles](security.md#create-users-and-roles)",
     "QuorateUser": "[Users and roles](security.md#create-users-and-roles)",
     "spec.storage": "[Resize volumes](operations.md#resize-volumes-or-change-the-storageclass) and "
@@ -41,6 +42,7 @@ GUIDES = {
     "spec.placement": "[Nodes](operations.md#drain-or-reboot-a-node)",
     "spec.proxy": "[The proxy](proxy.md#run-proxies-on-kubernetes)",
     "spec.monitoring": "[Monitoring](monitoring.md)",
+    "spec.audit": "[The audit log](audit.md)",
     "spec.auth": "[Root's password](security.md#change-roots-password)",
     "spec.tls": "[Certificates](security.md#tls-certificates-and-renewal)",
     "spec.recovery": "[Lost members](concepts.md#when-a-member-is-replaced)",

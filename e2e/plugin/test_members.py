@@ -97,6 +97,23 @@ def test_top_and_usage_ask_the_members_that_are_left(stage, demo):
         assert "no member of demo serves" in stage.refusal(command)
 
 
+def test_log_undelete_and_quota(stage, demo):
+    demo.bootstrap(3)
+    for words in (["put", "--", "-key", "value"], ["del", "--", "-key"]):
+        etcdctl(demo.members[0], f"--user=root:{PASSWORD}", *words)
+    assert "Restored: 1" in stage.output("undelete", "demo", "--revision=2", "--", "-key")
+    log = stage.output("log", "demo", "--prefix", "--", "-")
+    assert re.findall(r"Z +(\S+) +(\w+)", log) == [
+        ("(admin)", "create"),
+        ("root", "delete"),
+        ("root", "create"),
+    ]
+    stage.output("quota", "set", "demo", "--prefix=-", "--bytes=1Mi")
+    (quota,) = json.loads(stage.output("quota", "list", "-o", "json"))["quotas"]
+    assert (quota["prefix"], quota["bytes"]) == ("-", 1 << 20)
+    assert "no quotas" in stage.output("quota", "delete", "--prefix=-")
+
+
 def test_status_and_etcdctl_work_until_the_last_member_is_gone(stage, demo):
     demo.bootstrap(3)
     assert stage.output("etcdctl", "--", "put", "a key", "$HOME; --help") == "OK\n"

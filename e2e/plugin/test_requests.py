@@ -51,6 +51,7 @@ def test_asks_the_operator_for_what_was_typed(stage, command, spec):
     output = stage.output(*command.split(), "--wait=false")
     (request,) = stage.requests()
     assert request["spec"] == spec | {"cluster": "demo", "clusterID": CLUSTER_ID}
+    assert request["metadata"]["annotations"] == {"quorate.io/requested-by": "admin"}
     assert output == f"QuorateOperation {request['metadata']['name']} created\n"
 
 
@@ -103,7 +104,7 @@ def test_refuses_mistakes_before_it_asks(stage):
         (["restore", ""], 1, "cannot name"),
         (["restore", "demo", "--revision=1", "--time=2027-01-04T10:00:00Z"], 2, "excludes"),
         (["restore"], 2, "CLUSTER is required"),
-        (["restore", "demo", "--", "--revision=7"], 2, "takes arguments after --"),
+        (["restore", "demo", "--", "--revision=7"], 2, "not expected: --revision=7"),
         (["restore", "bare"], 1, "spec.backup is not set"),
         (["backup", "bare"], 1, "spec.backup is not set"),
         (["replace", "demo", "demo-9"], 1, "name one of demo-1, demo-2, demo-3"),

@@ -164,3 +164,23 @@ def test_the_operators_own_port_serves_three_pages_and_no_secret(plane, demo):
     connection.close()
     assert pages["/"] == "there are only /metrics, /livez and /readyz\n"
     assert not disclosed(plane.api, demo.namespace, pages)
+
+
+def test_extra_flags_and_variables_reach_the_pod_but_none_that_the_operator_sets(demo):
+    variable = {"name": "https_proxy", "value": "http://proxy:3128"}
+    demo.create(
+        config={"extraArgs": ["--log-format=json"]},
+        podTemplate={"env": [variable]},
+        audit={},
+        backup={"s3": BUCKET | {"caSecretName": "ca"}},
+    )
+    *own, extra = sorted(demo.arguments(), key=lambda flag: flag == "--log-format=json")
+    assert extra == "--log-format=json" and "--audit-level=writes" in own
+    assert variable in demo.pod()["spec"]["containers"][0]["env"]
+    for flag in [*own, "--force-new-cluster", "--experimental-peer-skip-client-san-verification"]:
+        with pytest.raises(ApiError, match="the operator sets this flag"):
+            demo.edit(config={"extraArgs": [flag]})
+    with pytest.raises(ApiError, match="as one item"):
+        demo.edit(config={"extraArgs": ["--log-format", "json"]})
+    with pytest.raises(ApiError, match="not in ETCD_ variables"):
+        demo.edit(podTemplate={"env": [{"name": "ETCD_FORCE_NEW_CLUSTER", "value": "true"}]})

@@ -12,7 +12,7 @@ from e2e.resources.authors import Author, manifest
 from e2e.waiting import wait_for
 
 CLUSTER, USER, ROLE = "QuorateCluster", "QuorateUser", "QuorateRole"
-OPERATION, BACKUP = "QuorateOperation", "QuorateBackup"
+OPERATION, BACKUP, QUOTA = "QuorateOperation", "QuorateBackup", "QuorateQuota"
 
 PODS, SERVICES, SECRETS = "create pods", "create services", "create secrets"
 PVCS = "delete persistentvolumeclaims"
@@ -23,6 +23,7 @@ S3 = {"bucket": "b", "endpoint": "https://s3.example.com"}
 S3_SECRETS = [{"s3": S3 | {key: "theirs"}} for key in ("credentialsSecretName", "caSecretName")]
 ARCHIVE_SECRETS = [*S3_SECRETS, {"s3": S3, "encryptionSecretName": "theirs"}]
 ETCD = {"endpoints": ["https://other:2379"]}
+FROM_SECRET = {"secretKeyRef": {"name": "theirs", "key": "key"}}
 OF_DEMO = {"cluster": "demo"}
 
 # The rights that a spec requires of its author: all of these, and no more.
@@ -40,6 +41,10 @@ TABLE = [
     (CLUSTER, {"image": "example.com/mine"}, {PODS}),
     (CLUSTER, {"podTemplate": {"serviceAccountName": "admin"}}, {PODS}),
     (CLUSTER, {"podTemplate": {"imagePullSecrets": [{"name": "pull"}]}}, {PODS}),
+    (CLUSTER, {"podTemplate": {"env": [{"name": "https_proxy", "value": "x"}]}}, {PODS}),
+    (CLUSTER, {"podTemplate": {"env": [{"name": "A", "valueFrom": FROM_SECRET}]}}, {PODS}),
+    (CLUSTER, {"config": {"extraArgs": ["--log-format=json"]}}, {PODS, ROOT}),
+    (CLUSTER, {"audit": {"level": "All"}}, {ROOT}),
     (CLUSTER, {"service": {"type": "LoadBalancer"}}, {SERVICES}),
     (CLUSTER, {"service": {"annotations": {"example.com/hostname": "bank"}}}, {SERVICES}),
     (CLUSTER, {"storage": {"whenDeleted": "Delete"}}, {PVCS}),
@@ -83,6 +88,8 @@ TABLE = [
     (OPERATION, OF_DEMO | {"type": "MoveLeader", "member": "demo-1"}, set()),
     (OPERATION, OF_DEMO | {"type": "RotateRootPassword"}, set()),
     (BACKUP, OF_DEMO, set()),
+    (QUOTA, OF_DEMO | {"prefix": "a", "storage": "1Mi"}, {ROOT}),
+    (QUOTA, OF_DEMO | {"user": "a", "requestsPerSecond": 1}, {ROOT}),
 ]
 
 
@@ -130,7 +137,7 @@ def test_an_edit_requires_the_same(plane, guarded, author_with):
     for kind, spec in [(CLUSTER, {}), (USER, OF_DEMO), (ROLE, OF_DEMO)]:
         store(plane, guarded, kind, spec)
     for kind, spec, rights in TABLE:
-        if kind in (OPERATION, BACKUP) or spec in (OF_DEMO, {"tls": {"enabled": False}}):
+        if kind in (OPERATION, BACKUP, QUOTA) or spec in (OF_DEMO, {"tls": {"enabled": False}}):
             continue
         assert author_with(*rights).patch(kind, {"spec": spec}) == "", spec
         for right in rights:

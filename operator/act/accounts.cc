@@ -1,6 +1,7 @@
 #include "operator/act/accounts.h"
 
 #include "member/common/client/auth_methods.h"
+#include "member/common/client/quota_methods.h"
 
 namespace quorate::act {
 
@@ -58,6 +59,17 @@ absl::Status Execute(const model::ChangeAccounts& step, const observe::View& vie
       break;
   }
   return call(client::kAuthDisable, nothing);
+}
+
+absl::Status Execute(const model::SetQuota& step, io::MemberClient& members) {
+  admin::v1::Quota quota;
+  step.subject.is_user ? quota.set_user(step.subject.name) : quota.set_prefix(step.subject.name);
+  quota.set_limit(step.limit);
+  quota.set_managed(true);
+  absl::Status status = members.Call(step.leader, client::kSetQuota, quota).status();
+  if (!absl::IsUnimplemented(status)) return absl::IsNotFound(status) ? absl::OkStatus() : status;
+  return absl::FailedPreconditionError(
+      "the members' image is too old for that; set a newer spec.image");
 }
 
 }  // namespace quorate::act

@@ -10,4 +10,6 @@ namespace quorate::act {
 absl::Status Execute(const model::ChangeAccounts& step, const observe::View& view,
                      io::MemberClient& members);
 
+absl::Status Execute(const model::SetQuota& step, io::MemberClient& members);
+
 }  // namespace quorate::act

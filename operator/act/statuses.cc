@@ -8,6 +8,7 @@
 #include "operator/model/request_json.h"
 #include "operator/observe/requests.h"
 #include "operator/plan/access/accounts.h"
+#include "operator/plan/access/quotas.h"
 #include "operator/plan/lifecycle/requests.h"
 #include "operator/resources/fields.h"
 #include "operator/resources/kinds.h"
@@ -59,6 +60,10 @@ void UpdateAccountStatuses(const observe::View& view, io::ObjectClient& client) 
     if (!observed.security.roles.contains(name)) continue;
     UpdateAccountStatus(kRole, *role, plan::RoleReady(observed, name), "", view, client);
   }
+  for (const auto& [name, quota] : view.objects.All(kQuota)) {
+    if (!observed.security.quotas.contains(name)) continue;
+    UpdateAccountStatus(kQuota, *quota, plan::QuotaReady(observed, name), "", view, client);
+  }
   for (const auto& [name, resource] : view.objects.All(kUser)) {
     const model::DeclaredUser* user = model::Find(observed.security.users, name);
     if (user == nullptr) continue;
@@ -71,8 +76,9 @@ void UpdateAccountStatuses(const observe::View& view, io::ObjectClient& client) 
 void UpdateRequestStatuses(const observe::View& view, const model::Status& summary,
                            io::ObjectClient& client) {
   for (const kube::Object& resource : observe::WithoutOutcome(view.objects, kOperation)) {
-    UpdateStatusOf(kOperation, *resource, StatusOfRequest(*resource, view.observed, summary),
-                   client);
+    Json status = StatusOfRequest(*resource, view.observed, summary);
+    status.update(model::WriteRequester(*resource, view.observed.requesters_verified));
+    UpdateStatusOf(kOperation, *resource, status, client);
   }
 }
 

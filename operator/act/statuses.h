@@ -10,7 +10,7 @@ namespace quorate::act {
 void UpdateRequestStatuses(const observe::View& view, const model::Status& summary,
                            io::ObjectClient& client);
 
-// Updates the status of each QuorateUser and QuorateRole.
+// Updates the status of each QuorateUser, QuorateRole and QuorateQuota.
 void UpdateAccountStatuses(const observe::View& view, io::ObjectClient& client);
 
 // Writes `status` if it differs from the resource's. A failure is logged, and the next pass

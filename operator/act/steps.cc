@@ -140,6 +140,7 @@ class StepVisitor {
   absl::Status operator()(const RefreshPod& step) { return Execute(step, view_, client_); }
   absl::Status operator()(const NewRootPassword& step) { return Execute(step, view_, client_); }
   absl::Status operator()(const ChangeAccounts& step) { return Execute(step, view_, members_); }
+  absl::Status operator()(const SetQuota& step) { return Execute(step, members_); }
 
  private:
   const State& state() const { return *view_.observed.state; }

@@ -47,6 +47,9 @@ void AddFlags(CLI::App& app, Settings& settings) {
                  "Kubernetes' DNS domain; by default it is read from /etc/resolv.conf");
   app.add_option("--member-pull-secret", settings.pull_secrets,
                  "A Secret for pulling images, in each cluster's namespace; may be repeated");
+  app.add_flag(
+      "--trust-requesters", settings.requesters_verified,
+      "The admission policy is installed, and checks who an operation says has asked for it");
   app.add_option("--watch-namespace", settings.watch_namespace,
                  "The only namespace to serve; by default all are");
   app.add_option("--listen-metrics-url", settings.metrics_url,

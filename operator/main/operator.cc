@@ -56,14 +56,14 @@ void RunOperator(const kube::Client& direct, const Settings& settings, const std
        .on_change = [&](bool) { wakeup.Notify(); }});
   kube::EventRecorder events(client, clock, "quorate.io/operator", settings.pod_name);
   client::Dispatcher dispatcher;
-  const Environment environment{
-      .client = client,
-      .caches = caches,
-      .events = events,
-      .dispatcher = dispatcher,
-      .clock = clock,
-      .may_act = [&] { return elector.StillLeader(); },
-      .defaults = {settings.member_image, settings.domain, settings.pull_secrets}};
+  const Environment environment{.client = client,
+                                .caches = caches,
+                                .events = events,
+                                .dispatcher = dispatcher,
+                                .clock = clock,
+                                .may_act = [&] { return elector.StillLeader(); },
+                                .defaults = {settings.member_image, settings.domain,
+                                             settings.pull_secrets, settings.requesters_verified}};
 
   while (!stop.stop_requested()) {
     std::map<kube::Key, std::string> clusters;

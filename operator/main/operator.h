@@ -21,7 +21,8 @@ struct Settings {
   kube::ElectionTimings timings;
   std::string watch_namespace;            // Empty for all.
   std::vector<std::string> pull_secrets;  // For members' pods, in each cluster's namespace.
-  std::string metrics_url;                // Empty for none.
+  bool requesters_verified = false;
+  std::string metrics_url;  // Empty for none.
 };
 
 // Serves every QuorateCluster for as long as this process holds the Lease, and competes for it

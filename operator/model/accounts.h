@@ -6,6 +6,7 @@
 #include <set>
 #include <string>
 
+#include "operator/model/quotas.h"
 #include "operator/model/spec.h"
 
 namespace quorate::model {
@@ -59,6 +60,7 @@ struct Accounts {
   bool auth = false;
   std::map<std::string, ActualUser> users;
   std::map<std::string, Permissions> roles;
+  std::map<QuotaSubject, ActualQuota> quotas;
 
   bool operator==(const Accounts&) const = default;
 };

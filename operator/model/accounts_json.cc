@@ -1,6 +1,7 @@
 #include "operator/model/accounts_json.h"
 
 #include "operator/model/json_fields.h"
+#include "operator/model/quantity.h"
 
 namespace quorate::model {
 namespace {
@@ -37,6 +38,14 @@ Permissions ReadPermissions(const Json& resource) {
     if (held != rights) held = Rights::kReadWrite;
   }
   return permissions;
+}
+
+DeclaredQuota ReadQuota(const Json& resource) {
+  if (const std::string user = TextAt(resource, "/spec/user"); !user.empty()) {
+    return {{/*is_user=*/true, user}, At(resource, "/spec/requestsPerSecond", uint64_t{0})};
+  }
+  return {{/*is_user=*/false, TextAt(resource, "/spec/prefix")},
+          static_cast<uint64_t>(Bytes(TextAt(resource, "/spec/storage")))};
 }
 
 Json WriteAccountStatus(const Condition& ready, const std::string& secret, const Json& resource,

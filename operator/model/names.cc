@@ -132,6 +132,8 @@ std::string PodSettings(const Spec& spec) {
   add("heartbeatInterval", config.heartbeat_interval.count(),
       usual.config.heartbeat_interval.count());
   add("logLevel", config.log_level, usual.config.log_level);
+  add("extraArgs", fmt::to_string(fmt::join(config.extra_args, "\n")), "");
+  add("audit", spec.audit_level, usual.audit_level);
   add("autoCompaction", spec.auto_compaction.count(), usual.auto_compaction.count());
   return Digest(text + BackupSettings(spec) + FollowSettings(spec));
 }

@@ -44,6 +44,7 @@ inline constexpr char kSettingsAnnotation[] = "quorate.io/settings";
 inline constexpr char kAvoidedNodesAnnotation[] = "quorate.io/avoided-nodes";
 inline constexpr char kAvoidedZonesAnnotation[] = "quorate.io/avoided-zones";
 inline constexpr char kImageAnnotation[] = "quorate.io/image";
+inline constexpr char kRequesterAnnotation[] = "quorate.io/requested-by";
 inline constexpr char kVolumeBytesAnnotation[] = "quorate.io/volume-bytes";
 inline constexpr char kRestartAnnotation[] = "quorate.io/restart-request";
 // The keys that came from spec.service.annotations, so that a key can be removed again.

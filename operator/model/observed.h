@@ -142,6 +142,8 @@ struct Observed {
   uint64_t entropy = 0;  // The source of new ids.
   std::string default_image;
   std::string domain;
+  // The admission policy lets nobody put another name than their own into kRequesterAnnotation.
+  bool requesters_verified = false;
 
   Cluster cluster;
   std::optional<State> state;

@@ -89,6 +89,17 @@ Json WriteRequestStatus(const RequestRecord& record, const std::string& waiting_
   return status;
 }
 
+Json WriteRequester(const Json& resource, bool verified) {
+  Json json = Json::object();
+  const Json annotations = At(resource, "/metadata/annotations", Json::object());
+  // The policy lets a backup tool restore a resource as it was.
+  const bool restored = At(resource, "/metadata/labels", Json::object()).contains(kRestoreLabel);
+  if (verified && !restored && annotations.contains(kRequesterAnnotation)) {
+    json["requestedBy"] = annotations[kRequesterAnnotation];
+  }
+  return json;
+}
+
 std::optional<TakenBackup> ReadTakenBackup(const Json& resource) {
   const std::string location = TextAt(resource, "/status/location");
   if (location.empty()) return std::nullopt;

@@ -35,4 +35,8 @@ Json WriteRequestRecord(const RequestRecord& record);
 RequestRecord ReadRequestRecord(const Json& json);
 RestorePoint ReadRestorePoint(const Json& json);
 
+// The fields of a QuorateOperation's status that say who created it. There is none unless
+// the name is `verified`.
+Json WriteRequester(const Json& resource, bool verified);
+
 }  // namespace quorate::model

@@ -92,6 +92,7 @@ struct Security {
 
   std::map<std::string, DeclaredUser> users;
   std::map<std::string, Permissions> roles;
+  std::map<std::string, DeclaredQuota> quotas;     // By the resource's name.
   std::map<std::string, UserSecret> user_secrets;  // By the Secret's name.
   std::map<std::string, Problem> user_problems;
 

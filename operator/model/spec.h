@@ -29,6 +29,7 @@ struct MemberConfig {
   std::chrono::milliseconds election_timeout{1000};
   std::chrono::milliseconds heartbeat_interval{100};
   std::string log_level = "info";
+  std::vector<std::string> extra_args;
 
   bool operator==(const MemberConfig&) const = default;
 };
@@ -53,6 +54,8 @@ struct Spec {
 
   MemberConfig config;
   std::chrono::seconds auto_compaction = std::chrono::hours(1);  // Zero is off.
+
+  std::string audit_level;  // As the members' flag takes it. Empty is off.
 
   bool auth = true;
   std::chrono::seconds token_ttl = std::chrono::minutes(5);

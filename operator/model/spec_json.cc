@@ -60,6 +60,7 @@ MemberConfig ReadMemberConfig(const Json& json) {
   config.election_timeout = MillisecondsAt(json, "/electionTimeout", config.election_timeout);
   config.heartbeat_interval = MillisecondsAt(json, "/heartbeatInterval", config.heartbeat_interval);
   config.log_level = At(json, "/logLevel", config.log_level);
+  config.extra_args = At(json, "/extraArgs", config.extra_args);
   return config;
 }
 
@@ -88,6 +89,9 @@ Spec ReadSpec(const Json& json) {
   spec.auto_compaction = TextAt(json, kCompaction) == "off"
                              ? std::chrono::seconds(0)
                              : DurationAt(json, kCompaction, spec.auto_compaction);
+
+  if (json.contains("audit"))
+    spec.audit_level = TextAt(json, "/audit/level") == "All" ? "all" : "writes";
 
   spec.auth = At(json, "/auth/enabled", spec.auth);
   spec.token_ttl = DurationAt(json, "/auth/tokenTTL", spec.token_ttl);

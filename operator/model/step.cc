@@ -32,6 +32,10 @@ std::string Phrase(const SetReadOnly& step) {
 }
 std::string Phrase(const StartLeases&) { return "start the imported leases"; }
 std::string Phrase(const PromoteStandby&) { return "promote the standby"; }
+// The cluster's status must not name a prefix.
+std::string Phrase(const SetQuota& step) {
+  return step.limit == 0 ? "delete a quota" : "set a quota";
+}
 std::string Phrase(const Fence& step) { return "fence " + step.member; }
 std::string Phrase(const RetirePvc& step) { return "retire PVC " + step.name; }
 std::string Phrase(const KeepPvc& step) { return fmt::format("label PVC {} as kept", step.name); }

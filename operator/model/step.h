@@ -236,7 +236,7 @@ using Step =
                  SetProxyPart, StartPod, GrowPvc, ClearAlarm, MarkPod, Delete, BootstrapSeed,
                  RestoreSeed, ListArchive, FindPoint, SetReadOnly, Fence, RetirePvc, KeepPvc, Join,
                  ChangeMembership, MoveLeader, Rotate, RefreshPod, NewRootPassword, ChangeAccounts,
-                 MarkPvc, ServeBackups, StartLeases, PromoteStandby>;
+                 MarkPvc, ServeBackups, StartLeases, PromoteStandby, SetQuota>;
 
 // A retry of a step has the same key.
 StepKey StepKeyOf(const Step& step);

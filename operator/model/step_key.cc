@@ -29,6 +29,9 @@ StepKey PartialKey(const SetReadOnly& step) { return KeyWithVariant(step.reason.
 StepKey PartialKey(const ClearAlarm& step) { return KeyWithVariant(step.alarm); }
 StepKey PartialKey(const Ensure& step) { return KeyWithVariant(step.part, step.name); }
 StepKey PartialKey(const Delete& step) { return KeyWithVariant(step.kind, step.name); }
+StepKey PartialKey(const SetQuota& step) {
+  return KeyWithVariant(step.subject.is_user, step.subject.name);
+}
 StepKey PartialKey(const StartPod& step) { return {.target = {step.member.name}}; }
 StepKey PartialKey(const MarkPod& step) { return {.target = {step.name}}; }
 StepKey PartialKey(const RefreshPod& step) { return {.target = {step.name}}; }

@@ -22,6 +22,11 @@ void ObserveAccounts(View& view, io::MemberClient& members) {
   view.accounts_digest = DigestOf(response);
   if (response.ok()) {
     observed.security.accounts = view.secrets->Compare(*response);
+    for (const admin::v1::Quota& quota : response->quotas()) {
+      const model::QuotaSubject subject{quota.has_user(),
+                                        quota.has_user() ? quota.user() : quota.prefix()};
+      observed.security.accounts->quotas[subject] = {quota.limit(), quota.managed()};
+    }
   } else {
     observed.security.accounts_error = absl::IsUnimplemented(response.status())
                                            ? "its image is too old for that; set a newer spec.image"

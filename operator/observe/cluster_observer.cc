@@ -43,6 +43,7 @@ absl::StatusOr<std::unique_ptr<View>> ClusterObserver::ObserveKubernetes(bool li
   model::Observed& observed = view->observed;
   observed.default_image = deps_.defaults.member_image;
   observed.cluster.pull_secrets = deps_.defaults.pull_secrets;
+  observed.requesters_verified = deps_.defaults.requesters_verified;
   observed.domain = deps_.defaults.domain;
   observed.now = std::chrono::floor<std::chrono::seconds>(deps_.clock.Wall());
   AddCallResults(observed);

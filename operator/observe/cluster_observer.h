@@ -20,6 +20,7 @@ struct ClusterDefaults {
   std::string member_image;
   std::string domain;
   std::vector<std::string> pull_secrets;
+  bool requesters_verified = false;
 };
 
 // Observes one cluster through the watch caches, the API server and the members. Use it from one

@@ -29,6 +29,9 @@ void ObserveDeclared(const io::ObjectSet& objects, model::Observed& observed) {
   for (const auto& [name, user] : objects.All(kUser)) {
     if (!IsTerminating(*user)) security.users[name] = model::ReadUser(*user);
   }
+  for (const auto& [name, quota] : objects.All(kQuota)) {
+    if (!IsTerminating(*quota)) security.quotas[name] = model::ReadQuota(*quota);
+  }
   if (observed.cluster.spec.proxy_replicas > 0) DeclareProxy(observed.cluster, security);
   for (const auto& [name, secret] : objects.All(kube::kSecret)) {
     const std::string user = render::UserOfSecret(*secret);

@@ -17,6 +17,7 @@
 
 #include "operator/plan/access/accounts.h"
 #include "operator/plan/access/certificates.h"
+#include "operator/plan/access/quotas.h"
 #include "operator/plan/backups.h"
 #include "operator/plan/following/promotion.h"
 #include "operator/plan/following/role.h"
@@ -161,6 +162,7 @@ constexpr Rule<WithLeader> kLeaderRules[] = {
     EnsureRoot,
     EnsureDeclaredAccounts,
     SwitchAuth,
+    EnsureQuotas,
     FinishWaking,
     ClearAlarms,
     MoveCorruptLeader,

@@ -70,4 +70,28 @@ absl::Status ShowUsage(const Session& session, const Options& options) {
   return Print(options.json ? reports::UsageAsJson(usage) : reports::UsageAsText(usage));
 }
 
+absl::Status RunShared(const Session& session, const Options& options,
+                       const std::function<absl::Status(const commands::Context&)>& run) {
+  Inspector inspector(session, options.member_timeout);
+  QUORATE_ASSIGN_OR_RETURN(const Inspection inspection, inspector.Inspect());
+  QUORATE_ASSIGN_OR_RETURN(std::string member, NewestServing(session, inspection));
+  for (const auto& [name, other] : inspection.members) {
+    const admin::v1::InspectResponse& newest = *inspection.members.at(member).response;
+    if (other.response.ok() && other.response->cluster_id() == newest.cluster_id() &&
+        other.response->member_id() == newest.leader()) {
+      member = name;
+    }
+  }
+  const auto call = [&](const char* path, const google::protobuf::Message& request,
+                        google::protobuf::Message& response, Duration deadline) -> absl::Status {
+    if (session.stop.stop_requested()) return absl::CancelledError("");
+    QUORATE_ASSIGN_OR_RETURN(const std::string bytes,
+                             AwaitCall(session, inspector.ConnectionTo(member).StartEncoded(
+                                                    path, request.SerializeAsString(), deadline)));
+    if (response.ParseFromString(bytes)) return absl::OkStatus();
+    return absl::InternalError("the reply is not a " + response.GetTypeName());
+  };
+  return run({call, Print, PrintToStderr, options.json, options.now});
+}
+
 }  // namespace quorate::plugin

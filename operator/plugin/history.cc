@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "member/common/base/escape.h"
+
 namespace quorate::plugin {
 namespace {
 
@@ -30,7 +32,9 @@ Json RequestedEntry(const std::string& kind, const Json& resource) {
       {"outcome", WasRefused(resource) ? "Refused" : status.value("phase", "Pending")},
       {"message", status.contains("location") ? SnapshotText(status) : TextAt(status, "/message")},
       {"steps", status.value("steps", Json::array())}};
-  if (status.contains("finishedAt")) entry["finishedAt"] = status["finishedAt"];
+  for (const char* field : {"finishedAt", "requestedBy"}) {
+    if (status.contains(field)) entry[field] = status[field];
+  }
   return entry;
 }
 
@@ -70,6 +74,9 @@ std::string HistoryText(const Json& history) {
         "{}{}  {}{}: {}{}\n", text.empty() ? "" : "\n", started, TextAt(entry, "/kind"),
         entry.contains("name") ? " " + TextAt(entry, "/name") : "", TextAt(entry, "/outcome"),
         entry.contains("finishedAt") ? " after " + Elapsed(started, entry["finishedAt"]) : "");
+    if (entry.contains("requestedBy")) {
+      text += fmt::format("  requested by {}\n", EscapedIfOdd(TextAt(entry, "/requestedBy")));
+    }
     if (entry["message"] != "") text += fmt::format("  {}\n", TextAt(entry, "/message"));
     for (const Json& step : entry["steps"]) text += fmt::format("  - {}\n", StepText(step));
   }

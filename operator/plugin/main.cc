@@ -41,6 +41,7 @@ class CommandLine {
     AddKubectlFlags();
     AddReadingCommands();
     AddDiagnosingCommands();
+    AddSharedCommands();
     AddChangingCommands();
     AddFollowCommands();
   }
@@ -49,13 +50,15 @@ class CommandLine {
   std::optional<int> Parse(int argc, char** argv) {
     options_.now = SystemClock().Wall();
     char** const end = argv + argc;
-    char** const dashes = std::find(argv, end, std::string_view("--"));
+    char** dashes = std::find(argv, end, std::string_view("--"));
+    // For other commands, the dashes come before a key that starts with a dash.
+    if (std::find(argv, dashes, std::string_view("etcdctl")) == dashes) dashes = end;
     if (dashes != end) options_.etcdctl_arguments.assign(dashes + 1, end);
     try {
       app_.parse(static_cast<int>(dashes - argv), argv);
       if (!command_) throw CLI::CallForHelp();
       if (app_.got_subcommand("etcdctl") == options_.etcdctl_arguments.empty()) {
-        throw CLI::ValidationError("etcdctl, and no other command, takes arguments after --");
+        throw CLI::ValidationError("etcdctl takes its arguments after --");
       }
     } catch (const CLI::ParseError& error) {
       if (app_.exit(error) == 0) return 0;
@@ -164,6 +167,33 @@ class CommandLine {
     for (CLI::App* app : {top, usage}) {
       AddOutput(app);
       AddMemberTimeout(app);
+    }
+  }
+
+  template <typename Own>
+  CLI::App& AddShared(const char* name, const char* help, const Own& own,
+                      absl::Status (*run)(const commands::Context&, const Own&),
+                      CLI::App* parent = nullptr) {
+    const auto command = [&own, run](const Session& session, const Options& options) {
+      return RunShared(session, options, [&](const auto& context) { return run(context, own); });
+    };
+    CLI::App* app = Add(name, help, ZeroIfOk(command), parent);
+    AddOutput(app);
+    AddMemberTimeout(app);
+    return *app;
+  }
+
+  void AddSharedCommands() {
+    using namespace commands;
+    CLI::App& log = AddShared("log", kLogHelp, options_.log, ShowLog);
+    CLI::App& undelete = AddShared("undelete", kUndeleteHelp, options_.undelete, Undelete);
+    for (CLI::App* app : {&log, &undelete}) app->get_option("CLUSTER")->required();
+    AddLogFlags(log, options_.log);
+    AddUndeleteFlags(undelete, options_.undelete);
+    CLI::App* quota = app_.add_subcommand("quota", kQuotaHelp);
+    quota->require_subcommand(1);
+    for (const auto& [verb, name, help] : kQuotaVerbs) {
+      AddQuotaFlags(AddShared(name, help, options_.quota, RunQuota, quota), verb, options_.quota);
     }
   }
 

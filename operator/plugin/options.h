@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "member/common/base/clock.h"
+#include "member/common/commands/command_line.h"
 #include "member/common/reports/top.h"
 #include "operator/kube/kubectl.h"
 
@@ -40,6 +41,9 @@ struct Options {
 
   reports::TopOptions top;
   admin::v1::UsageRequest usage;
+  commands::LogOptions log;
+  commands::UndeleteOptions undelete;
+  commands::QuotaOptions quota;
 };
 
 }  // namespace quorate::plugin

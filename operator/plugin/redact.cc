@@ -105,10 +105,11 @@ std::string RedactUrlCredentials(std::string text) {
   return text;
 }
 
-std::string RedactSlowRequests(const std::string& log) {
+std::string RedactRequests(const std::string& log) {
   std::istringstream lines(log);
   std::string kept;
   for (std::string line; std::getline(lines, line);) {
+    if (line.find(R"({"audit":)") != line.npos) continue;
     const size_t phrase = line.find("slow request");
     const size_t user = std::min(line.find(" user=", phrase), line.find(R"(,"user":)", phrase));
     if (user != line.npos) line.replace(user, line.npos, fmt::format(" {}", kRedacted));

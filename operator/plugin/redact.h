@@ -20,8 +20,8 @@ Json Redacted(Json objects);
 // Redacts the user name and password in every URL.
 std::string RedactUrlCredentials(std::string text);
 
-// Cuts the user and the keys from each line about a slow request.
-std::string RedactSlowRequests(const std::string& log);
+// Leaves out the audit log, and cuts the user and the keys from each line about a slow request.
+std::string RedactRequests(const std::string& log);
 
 // The lines of the operator's log, except those about other clusters.
 std::string LinesAbout(const std::string& log, const kube::Key& cluster);

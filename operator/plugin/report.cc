@@ -105,7 +105,7 @@ void AddLogs(const Session& session, Json pods, const Json& operators, Duration 
     if (log.ok() && shared.contains(file)) {
       log = LinesAbout(*log, {session.cluster.ns, session.cluster.name});
     }
-    if (log.ok()) log = RedactSlowRequests(*log);
+    if (log.ok()) log = RedactRequests(*log);
     bundle.AddText(file, log);
   }
 }

@@ -4,6 +4,7 @@
 #include <absl/time/time.h>
 
 #include "member/common/base/quote.h"
+#include "member/common/base/time_flag.h"
 #include "operator/model/names.h"
 #include "operator/plugin/status.h"
 #include "operator/resources/kinds.h"
@@ -53,28 +54,6 @@ absl::StatusOr<int64_t> ParseRevision(const std::string& text) {
                   Quoted(text)));
 }
 
-// A time without a zone is refused, because the user's zone and the cluster's often differ by
-// hours.
-absl::StatusOr<std::string> ParseTime(const std::string& text, WallTime now) {
-  if (text.starts_with('-')) {
-    const auto present = std::chrono::floor<std::chrono::milliseconds>(now);
-    const std::optional<std::chrono::milliseconds> ago = model::ParseDuration(text.substr(1));
-    if (ago && ago->count() > 0 && *ago < present.time_since_epoch())
-      return model::WriteTime(present - *ago);
-  }
-  for (const char* format : {"%E4Y-%m-%d%ET%H:%M:%E*S %Ez", "%E4Y-%m-%d %H:%M:%E*S %Ez"}) {
-    absl::Time time;
-    if (absl::ParseTime(format, text, &time, nullptr) && time > absl::UnixEpoch() &&
-        time < absl::InfiniteFuture()) {
-      return absl::FormatTime("%Y-%m-%dT%H:%M:%E*SZ", time, absl::UTCTimeZone());
-    }
-  }
-  return absl::InvalidArgumentError(
-      fmt::format("--time {} is not a time with a zone; write it as 2027-01-04T10:00:00Z or "
-                  "2027-01-04T11:00:00+01:00, or count back from now, as in -10m or -2d",
-                  Quoted(text)));
-}
-
 std::string WithDetails(const std::string& warning, const std::vector<Row>& details) {
   return details.empty() ? warning : warning + "\n" + Table(details);
 }
@@ -105,7 +84,8 @@ absl::StatusOr<Request> RestoreRequest(const Json& resource, const Options& opti
     point = "revision " + FormatField(restore.spec, "/revision");
   }
   if (options.time) {
-    QUORATE_ASSIGN_OR_RETURN(restore.spec["time"], ParseTime(*options.time, options.now));
+    QUORATE_ASSIGN_OR_RETURN(const absl::Time time, ParseTimeFlag(*options.time, options.now));
+    restore.spec["time"] = absl::FormatTime("%Y-%m-%dT%H:%M:%E*SZ", time, absl::UTCTimeZone());
     point = FormatField(restore.spec, "/time");
   }
   if (options.timeline) {

@@ -8,6 +8,7 @@
 #include "operator/plugin/history.h"
 #include "operator/plugin/inspector.h"
 #include "operator/plugin/terminal.h"
+#include "operator/resources/kinds.h"
 
 namespace quorate::plugin {
 namespace {
@@ -97,6 +98,15 @@ absl::Status Follow(const Session& session, const kube::Kind& kind, const kube::
   }
 }
 
+// The admission policy checks the name. A repair must not fail for lack of one.
+void SignRequest(const Session& session, Json& operation) {
+  constexpr kube::Kind kReview{"authentication.k8s.io/v1", "SelfSubjectReview",
+                               "selfsubjectreviews", /*namespaced=*/false};
+  const Json review = session.client.Create(kReview, Json::object()).value_or(Json::object());
+  const std::string user = TextAt(review, "/status/userInfo/username");
+  if (!user.empty()) operation["metadata"]["annotations"][model::kRequesterAnnotation] = user;
+}
+
 absl::Status CheckQuorumIsLost(const Session& session, Duration member_timeout) {
   QUORATE_ASSIGN_OR_RETURN(const Inspection inspection,
                            Inspector(session, member_timeout).Inspect());
@@ -132,8 +142,8 @@ absl::Status Submit(const Session& session, const Options& options, BuildRequest
   const kube::Key key{session.cluster.ns, fmt::format("{}-{}-{:06x}", session.cluster.name,
                                                       request.verb, SystemRandom().Next() >> 40)};
   const std::string title = fmt::format("{} {}", request.kind.name, key.name);
-  const Json object = {{"metadata", {{"namespace", key.ns}, {"name", key.name}}},
-                       {"spec", request.spec}};
+  Json object = {{"metadata", {{"namespace", key.ns}, {"name", key.name}}}, {"spec", request.spec}};
+  if (request.kind.plural == resources::kOperation.plural) SignRequest(session, object);
   const absl::Status created = session.client.Create(request.kind, object).status();
   if (absl::IsUnknown(created)) {
     return absl::UnknownError(

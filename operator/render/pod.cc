@@ -67,6 +67,10 @@ std::vector<std::string> Flags(const Cluster& cluster, const State& state, const
     flags.emplace_back(spec.require_client_certificates ? "--client-cert-auth"
                                                         : "--client-cert-optional");
   }
+  if (!spec.audit_level.empty()) {
+    flags.insert(flags.end(), {"--audit-log-outputs=stdout", "--audit-level=" + spec.audit_level});
+  }
+  flags.insert(flags.end(), spec.config.extra_args.begin(), spec.config.extra_args.end());
   return flags;
 }
 
@@ -74,6 +78,7 @@ Json Container(const Cluster& cluster, const State& state, const StartPod& start
   const std::string& image = cluster.spec.image.empty() ? state.image : cluster.spec.image;
   Json container =
       BaseContainer(kMemberContainer, image, cluster.spec.resources, /*default_memory=*/"512Mi");
+  AddTemplateEnv(cluster, container);
   AddArguments(Flags(cluster, state, start), container);
   container["ports"] = {ContainerPort("client", kClientPort), ContainerPort("peer", kPeerPort),
                         ContainerPort("metrics", kProbePort), ContainerPort("admin", kAdminPort)};

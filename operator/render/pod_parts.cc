@@ -45,6 +45,9 @@ void AddMemoryTarget(const char* default_memory, Json& container) {
       {{"name", "QUORATE_MEMORY_TARGET_BYTES"}, {"value", std::to_string(bytes)}});
 }
 
+// Kubernetes would replace $(NAME) with a variable of the container's, and turns $$ into $.
+std::string Unexpanded(const std::string& text) { return absl::StrReplaceAll(text, {{"$", "$$"}}); }
+
 Json Probe(const char* path, int period, int failures) {
   return {{"httpGet", {{"path", path}, {"port", kProbePort}}},
           {"periodSeconds", period},
@@ -123,12 +126,18 @@ Json BaseContainer(const char* name, const std::string& image, const std::string
   return container;
 }
 
+void AddTemplateEnv(const Cluster& cluster, Json& container) {
+  for (Json& variable : Json::parse(cluster.spec.pod_template).value("env", Json::array())) {
+    if (variable.contains("value")) variable["value"] = Unexpanded(variable["value"]);
+    container["env"].push_back(variable);
+  }
+}
+
 Json ContainerPort(const char* name, int port) { return {{"name", name}, {"containerPort", port}}; }
 
-// Kubernetes would replace $(NAME) with a variable of the container's, and turns $$ into $.
 void AddArguments(const std::vector<std::string>& arguments, Json& container) {
   for (const std::string& argument : arguments) {
-    container["args"].push_back(absl::StrReplaceAll(argument, {{"$", "$$"}}));
+    container["args"].push_back(Unexpanded(argument));
   }
 }
 

@@ -20,6 +20,7 @@ void AddTemplateMetadata(const model::Cluster& cluster, Json& metadata);
 // `resources` is JSON. If it sets no memory, the container requests `default_memory`.
 Json BaseContainer(const char* name, const std::string& image, const std::string& resources,
                    const char* default_memory);
+void AddTemplateEnv(const model::Cluster& cluster, Json& container);
 Json ContainerPort(const char* name, int port);
 // Escapes the arguments, so that the program receives them unchanged.
 void AddArguments(const std::vector<std::string>& arguments, Json& container);

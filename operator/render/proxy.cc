@@ -47,6 +47,7 @@ std::vector<std::string> ProxyArguments(const Cluster& cluster, const State& sta
 Json ProxyTemplate(const Cluster& cluster, const State& state, const std::string& endpoints) {
   Json container =
       BaseContainer("proxy", state.image, cluster.spec.proxy_resources, /*default_memory=*/"256Mi");
+  AddTemplateEnv(cluster, container);
   AddArguments(ProxyArguments(cluster, state, endpoints), container);
   container["ports"] = {ContainerPort("client", kClientPort), ContainerPort("metrics", kProbePort)};
   Json spec = BasePodSpec(cluster);

@@ -13,9 +13,10 @@ inline constexpr kube::Kind kOperation{model::kApiVersion, "QuorateOperation", "
 inline constexpr kube::Kind kBackup{model::kApiVersion, "QuorateBackup", "quoratebackups"};
 inline constexpr kube::Kind kUser{model::kApiVersion, model::kUserKind, "quorateusers"};
 inline constexpr kube::Kind kRole{model::kApiVersion, "QuorateRole", "quorateroles"};
+inline constexpr kube::Kind kQuota{model::kApiVersion, "QuorateQuota", "quoratequotas"};
 
 // The kinds that users create, and that name their cluster in spec.cluster.
-inline constexpr kube::Kind kDependentKinds[] = {kOperation, kBackup, kUser, kRole};
+inline constexpr kube::Kind kDependentKinds[] = {kOperation, kBackup, kUser, kRole, kQuota};
 
 // The kinds that the operator creates for a cluster, and that carry the cluster's labels.
 inline constexpr kube::Kind kOwnedKinds[] = {

@@ -51,7 +51,7 @@ MemberProcess::MemberProcess(Context& context, Machine& machine,
 }
 
 restore::BucketOpener MemberProcess::OpenBucket() const {
-  return [this](const bucket::S3Options&) { return bucket_; };
+  return [this](const bucket::Options&) { return bucket_; };
 }
 
 restore::SurvivorDialer MemberProcess::DialSurvivor() {

@@ -56,7 +56,7 @@ void ReferenceHistory::RecordRevision(const store::Event& first) {
   events_.emplace_back();
   if (first.change.deleted) return RecordLeaseExpiry(first.key);
   mvccpb::KeyValue record;
-  record.ParseFromString(first.record);
+  record.ParseFromString(std::string(first.record()));
   RecordWrite(record.value());
 }
 
@@ -105,7 +105,7 @@ mvccpb::KeyValue& ReferenceHistory::AddEvent(mvccpb::Event::EventType type,
 
 void ReferenceHistory::Compare(std::string_view member, std::span<const store::Event> applied) {
   const auto same = [](const store::Event& theirs, const mvccpb::Event& ours) {
-    if (ours.type() == mvccpb::Event::PUT) return theirs.record == ours.kv().SerializeAsString();
+    if (ours.type() == mvccpb::Event::PUT) return theirs.record() == ours.kv().SerializeAsString();
     return theirs.change.deleted && theirs.key == ours.kv().key();
   };
   const Revision at = applied.front().change.revision;

@@ -26,5 +26,6 @@ data:
     return {status = health, message = ready.message}
   resource.customizations.health.quorate.io_QuorateBackup: *check
   resource.customizations.health.quorate.io_QuorateOperation: *check
+  resource.customizations.health.quorate.io_QuorateQuota: *check
   resource.customizations.health.quorate.io_QuorateRole: *check
   resource.customizations.health.quorate.io_QuorateUser: *check

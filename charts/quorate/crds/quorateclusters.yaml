@@ -328,6 +328,46 @@ spec:
                                   weight: *weight
                                   podAffinityTerm: *podTerm
                         podAntiAffinity: *podAffinity
+                    env:
+                      description: >-
+                        Environment variables, as in a container, such as https_proxy. $(NAME) is not
+                        expanded. Names that start with ETCD_ or QUORATE_ are refused; write flags in config.extraArgs.
+                      type: array
+                      maxItems: 64
+                      x-kubernetes-list-type: map
+                      x-kubernetes-list-map-keys: [name]
+                      items:
+                        type: object
+                        required: [name]
+                        x-kubernetes-validations:
+                          - rule: "!(has(self.value) && has(self.valueFrom))"
+                            message: write value or valueFrom, not both
+                        properties:
+                          name:
+                            type: string
+                            maxLength: 253
+                            x-kubernetes-validations:
+                              - rule: self.matches('^[A-Za-z_][-A-Za-z0-9_.]*$') && !self.matches('^(ETCD|QUORATE)_')
+                                message: write a name such as https_proxy; flags go in config.extraArgs, and not in ETCD_ variables
+                          value: {type: string}
+                          valueFrom:
+                            type: object
+                            minProperties: 1
+                            maxProperties: 1
+                            properties:
+                              secretKeyRef: &keyRef
+                                type: object
+                                required: [name, key]
+                                properties:
+                                  name: {type: string}
+                                  key: {type: string}
+                                  optional: {type: boolean}
+                              configMapKeyRef: *keyRef
+                              fieldRef:
+                                type: object
+                                required: [fieldPath]
+                                properties:
+                                  fieldPath: {type: string}
                     priorityClassName: {type: string, description: The pods' PriorityClass.}
                     serviceAccountName:
                       description: >-
@@ -504,6 +544,36 @@ spec:
                       type: string
                       default: info
                       enum: [debug, info, warn, error]
+                    extraArgs:
+                      description: >-
+                        More flags for the members, each as one item, such as --log-format=json. A flag
+                        that the operator sets itself is refused.
+                      type: array
+                      maxItems: 64
+                      items:
+                        type: string
+                        maxLength: 1024
+                        x-kubernetes-validations:
+                          - rule: self.matches('^--[a-z0-9][-a-z0-9]*(=[^[:cntrl:]]*)?$')
+                            message: write each flag with its value as one item, such as --log-format=json
+                          - rule: >-
+                              !self.matches('^--(experimental-)?(listen|advertise|initial|discovery|peer|client|backup|follow|audit|auto|force)-') &&
+                              !self.matches('^--(name|(data|wal)-dir|(config|cert|key|trusted-ca)-file|await-bootstrap|retired|discovery|help|version)(=|$)') &&
+                              !self.matches('^--(auth-token-ttl|quota-backend-bytes|max-request-bytes|max-txn-ops|election-timeout|heartbeat-interval|log-level)(=|$)')
+                            message: the operator sets this flag, or relies on its default; look for a field of the spec instead
+                audit:
+                  description: >-
+                    Makes members write an audit log to their standard output. By default there is none.
+                    Setting or changing this field starts a rolling restart.
+                  type: object
+                  properties:
+                    level:
+                      description: >-
+                        Writes logs each change, and each request that is refused or fails. All logs
+                        reads too.
+                      type: string
+                      default: Writes
+                      enum: [Writes, All]
                 maintenance:
                   description: Maintenance of the database. A change starts a rolling restart.
                   type: object

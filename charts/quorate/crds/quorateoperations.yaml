@@ -21,6 +21,7 @@ spec:
         - {name: Cluster, type: string, jsonPath: .spec.cluster}
         - {name: Type, type: string, jsonPath: .spec.type}
         - {name: Phase, type: string, jsonPath: .status.phase}
+        - {name: Requester, type: string, jsonPath: .status.requestedBy}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
         - {name: Message, type: string, jsonPath: .status.message}
       schema:
@@ -140,6 +141,11 @@ spec:
                     anything, the reason of its Ready condition is Refused.
                   type: string
                 message: {type: string, description: "What the operation is waiting for, or how it ended."}
+                requestedBy:
+                  description: >-
+                    The Kubernetes user who created the resource. It comes from the annotation
+                    quorate.io/requested-by, and only if the admission policy has checked that.
+                  type: string
                 startedAt:
                   description: When the operator started the operation.
                   type: string

@@ -112,6 +112,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Writes to the disk of {{ $labels.namespace }}/{{ $labels.quorate_member }} take over 250 ms."
+      - alert: QuorateAuditLinesLost
+        expr: sum by (namespace, quorate_cluster, quorate_member) (increase(quorate_audit_lines_lost_total[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The audit log of {{ $labels.namespace }}/{{ $labels.quorate_member }} lacks lines."
       - alert: QuorateSlowRequests
         expr: |
           histogram_quantile(0.99, sum by (namespace, quorate_cluster, grpc_method, le) (
@@ -199,7 +204,7 @@ groups:
           summary: "{{ $labels.namespace }}/{{ $labels.quorate_cluster }} does not match its spec, and no operation is in progress."
       - alert: QuorateAccessNotReady
         expr: |
-          max by (namespace, quorate_cluster, kind, name) (quorate_resource_ready{kind=~"QuorateUser|QuorateRole"}) == 0
+          max by (namespace, quorate_cluster, kind, name) (quorate_resource_ready{kind=~"QuorateUser|QuorateRole|QuorateQuota"}) == 0
           unless on (namespace, quorate_cluster) quorate_cluster_phase{phase=~"Creating|Hibernated|Standby"}
         for: 15m
         labels: {severity: warning}

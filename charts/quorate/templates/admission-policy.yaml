@@ -60,7 +60,22 @@ spec:
   variables:
     - {name: new, expression: dyn(object.spec)}
     - {name: old, expression: "oldObject == null ? dyn({}) : dyn(oldObject.spec)"}
+    - {name: requester, expression: "object.metadata.?annotations[?'quorate.io/requested-by'].orValue('')"}
+    - {name: restored, expression: "object.metadata.?labels[?'velero.io/restore-name'].hasValue()"}
   validations:
+    # A restored operation is neither run nor attributed, so it may keep the name that it had.
+    - expression: >-
+        request.kind.kind != 'QuorateOperation' || oldObject != null || variables.restored ||
+        variables.requester in ['', request.userInfo.username]
+      reason: Forbidden
+      messageExpression: >-
+        "the annotation quorate.io/requested-by must be your own user name, " + request.userInfo.username
+    - expression: >-
+        request.kind.kind != 'QuorateOperation' || oldObject == null ||
+        variables.requester == oldObject.metadata.?annotations[?'quorate.io/requested-by'].orValue('') &&
+        (variables.restored || !oldObject.metadata.?labels[?'velero.io/restore-name'].hasValue())
+      reason: Forbidden
+      message: the annotation quorate.io/requested-by cannot be changed, and a restored operation keeps its label
     {{- range $kind, $requirements := $rights }}
     {{- range $requirement := $requirements }}
     {{- range $requirement.namedBy }}

@@ -60,6 +60,9 @@ spec:
             {{- range .Values.imagePullSecrets }}
             - {{ print "--member-pull-secret=" .name | quote }}
             {{- end }}
+            {{- if dig "enabled" true (.Values.admissionPolicy | default dict) }}
+            - --trust-requesters
+            {{- end }}
             - --listen-metrics-url=http://0.0.0.0:8080
             - --lease-seconds={{ int $timings.leaseSeconds }}
             - --renew-deadline-seconds={{ int $timings.renewDeadlineSeconds }}

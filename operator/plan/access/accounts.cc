@@ -199,19 +199,21 @@ Condition NotReady(const std::string& reason, const std::string& message) {
   return {"Ready", "False", reason, message};
 }
 
-Condition AccountsUnknown(const Observed& observed) {
-  const std::string& error = observed.security.accounts_error;
-  return {"Ready", "Unknown", "ClusterUnavailable",
-          fmt::format("waiting for cluster {} {}", observed.cluster.name,
-                      error.empty() ? "to have a leader" : "to list its users: " + error)};
-}
-
 Condition MadeByHand(const char* kind, const std::string& name) {
   return NotReady("MadeByHand",
                   fmt::format("the {0} {1} was not created by the operator, and is left alone; "
                               "delete it, or let the operator manage it with `etcdctl role add "
                               "{2}; etcdctl role grant-permission {2} read {0}/{1}`",
                               kind, name, kLedgerRole));
+}
+
+}  // namespace
+
+Condition AccountsUnknown(const Observed& observed) {
+  const std::string& error = observed.security.accounts_error;
+  return {"Ready", "Unknown", "ClusterUnavailable",
+          fmt::format("waiting for cluster {} {}", observed.cluster.name,
+                      error.empty() ? "to have a leader" : "to list its users: " + error)};
 }
 
 Condition Pending(const Observed& observed, const Step& next) {
@@ -227,8 +229,6 @@ Condition Pending(const Observed& observed, const Step& next) {
   const Wait failure = FailureOf(observed, next);
   return NotReady(failure.reason, failure.message);
 }
-
-}  // namespace
 
 const UserSecret* SecretOf(const Observed& observed, const DeclaredUser& user) {
   const UserSecret* secret = Find(observed.security.user_secrets, user.secret);

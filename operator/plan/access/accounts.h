@@ -27,6 +27,10 @@ Ensure EnsureSecretOf(const DeclaredUser& user);
 // Whether a stale view of the resources could make the step do lasting harm.
 bool IsDestructive(const ChangeAccounts& step);
 
+// The Ready condition of a resource while the leader has listed no accounts, and before `next`.
+Condition AccountsUnknown(const Observed& observed);
+Condition Pending(const Observed& observed, const Step& next);
+
 // The Ready condition of a declared user or role. Without a leader it is Unknown.
 Condition UserReady(const Observed& observed, const std::string& name);
 Condition RoleReady(const Observed& observed, const std::string& name);

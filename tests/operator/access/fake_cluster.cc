@@ -157,6 +157,9 @@ void FakeCluster::Act(const Step& step, const Observation& observation) {
     stored.security.user_secrets.erase(deletion->name);
   } else if (const auto* change = std::get_if<ChangeAccounts>(&step)) {
     Change(*change, observation);
+  } else if (const auto* quota = std::get_if<SetQuota>(&step)) {
+    accounts.quotas[quota->subject] = {quota->limit, /*managed=*/true};
+    if (quota->limit == 0) accounts.quotas.erase(quota->subject);
   } else {
     ADD_FAILURE() << "a healthy cluster has no need to " << Describe(step);
   }

@@ -27,14 +27,17 @@ TEST(Redact, KeepsWhatIsOursAndDropsWhatOthersAdded) {
 }
 
 TEST(Redact, RemovesKeysAndUsersFromLogsAndEvents) {
-  EXPECT_EQ(
-      RedactSlowRequests("login user=a\n"
-                         "slow request client=::1 user=\"a\" key=\"k\"\n"
-                         R"({"msg":"slow request","client":"::1","user":"a user=b","key":"k"})"),
-      "login user=a\n"
-      "slow request client=::1 REDACTED\n"
-      R"({"msg":"slow request","client":"::1" REDACTED)"
-      "\n");
+  EXPECT_EQ(RedactRequests("login user=a\n"
+                           "slow request client=::1 user=\"a\" key=\"k\"\n"
+                           R"({"msg":"slow request","client":"::1","user":"a user=b","key":"k"})"),
+            "login user=a\n"
+            "slow request client=::1 REDACTED\n"
+            R"({"msg":"slow request","client":"::1" REDACTED)"
+            "\n");
+  EXPECT_EQ(RedactRequests("a\n"
+                           R"({"audit":1,"user":"a","key":"k"})"
+                           "\nb\n"),
+            "a\nb\n");
   const Json event = {{"involvedObject", {}}, {"reason", "NoSpace"}, {"message", "/secret/"}};
   EXPECT_EQ(Redacted(event)["message"], "REDACTED");
 }

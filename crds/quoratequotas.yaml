@@ -1,0 +1,1 @@
+../charts/quorate/crds/quoratequotas.yaml

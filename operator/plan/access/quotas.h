@@ -1,0 +1,19 @@
+// Keeps the quotas as the QuorateQuotas declare them. A quota that no resource has ever named is
+// left alone.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "operator/model/status.h"
+#include "operator/plan/views.h"
+
+namespace quorate::plan {
+
+// Runs after the users are created.
+std::optional<Step> EnsureQuotas(const WithLeader& cluster);
+
+// The Ready condition of a QuorateQuota. Without a leader it is Unknown.
+Condition QuotaReady(const Observed& observed, const std::string& name);
+
+}  // namespace quorate::plan

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from e2e.process import archives
-from e2e.process.archives import as_root, wait_until_shipped
-from e2e.process.clients import Refused, leader_of, open_channel, refusal_of
+from e2e.process.archives import as_root, keys_at, wait_until_shipped
+from e2e.process.clients import Refused, b64, leader_of, open_channel, refusal_of
 from e2e.process.commands import ROOT, quorate, quorate_json
 from e2e.process.proxies import enable_auth_for_proxy
 from e2e.process.rpc import encode_request, path_of
@@ -41,7 +41,7 @@ def test_a_prefix_at_its_quota_stops_only_its_own_puts(cluster, connect):
     (quota,) = quotas(members[2], ROOT)
     assert 189_000 < quota["usedBytes"] <= 200_000
     usage = quorate_json(members[2], "usage", "a/", ROOT)["total"]
-    assert usage["liveBytes"] + usage["historyBytes"] == quota["usedBytes"]
+    assert usage["liveBytes"] + usage["historyBytes"] + 3 * (3 + 136) == quota["usedBytes"]
 
     alice, root = writers[0], connect(members[0], "root")
     connect(members[0], "bob").put(b"another", VALUE)
@@ -71,6 +71,27 @@ def test_quotas_come_back_with_a_restore(cluster, spare, archive, connect):
     assert "may hold 51200 bytes" in fill(connect(restored), b"k").message
 
 
+def test_history_that_waits_for_the_backup_raises_no_alarm(cluster, spare, archive, connect):
+    member = archives.start(cluster, archive, "--quota-backend-bytes=4000000")
+    quorate(member, "quota", "set", "--prefix=a/", "--bytes=1MB")
+    user = connect(member)
+    for number in range(60):
+        user.call("KV/Compact", {"revision": user.put(b"a/k", b"%02d" % number * 150_000)})
+    assert "alarms" not in user.call("Maintenance/Alarm")
+    wait_until_shipped(as_root(member))
+    assert keys_at(as_root(archive.restore(spare))) == keys_at(as_root(member))
+
+
+def test_a_lock_at_a_quota_is_refused_as_a_put_is(cluster):
+    (member,) = cluster.start(1)
+    quorate(member, "quota", "set", "--prefix=a/", "--bytes=10")
+    root = as_root(member)
+    archives.call(root, "Lease/LeaseGrant", ID=1, TTL=600)
+    with pytest.raises(Refused, match="quota exceeded") as refused:
+        root.call("v3lockpb.Lock/Lock", name=b64("a/lock"), lease=1)
+    assert refused.value.code == 8
+
+
 def test_a_user_over_the_rate_can_still_delete_and_stops_nobody(cluster, connect):
     (member,) = cluster.start(1)
     enable_auth_for_proxy(member)
@@ -88,6 +109,8 @@ def test_a_user_over_the_rate_can_still_delete_and_stops_nobody(cluster, connect
         bob.put(b"ab")
     assert 5 <= taken <= 5 + 5 * (time.monotonic() - began)
     assert alice.call("KV/DeleteRange", {"key": b"a"})["deleted"] == 1
+    deletion = {"compare": [{"key": b"a"}], "success": [{"request_delete_range": {"key": b"a"}}]}
+    assert alice.call("KV/Txn", deletion)["succeeded"]
     assert alice.call("Lease/LeaseKeepAlive", {"ID": 1})["TTL"] == 600
     wait_for("a new turn", lambda: alice.put(b"a"), ignoring=(Refused,))
     worst = quorate_json(member, "top", "--sort=refused", ROOT)["rows"][0]

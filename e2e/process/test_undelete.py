@@ -175,6 +175,44 @@ def test_undelete_keeps_a_live_lease_and_skips_keys_whose_lease_has_ended(cluste
     assert leases() == {b"k/lives": 10, b"k/ended": None}
 
 
+def test_a_later_lease_with_the_same_id_is_another_lease(cluster, connect):
+    (member,) = cluster.start(1)
+    user = connect(member)
+    user.call("Lease/LeaseGrant", {"ID": 7, "TTL": 600})
+    revision = user.call("KV/Put", {"key": b"lock", "lease": 7})["header"]["revision"]
+    user.call("Lease/LeaseRevoke", {"ID": 7})
+    user.call("Lease/LeaseGrant", {"ID": 7, "TTL": 600})
+    assert undelete(member, "lock", f"--revision={revision}") == {"skip": 1}
+
+
+def test_both_wait_for_changes_that_are_compacted_but_not_uploaded(cluster, archive, connect):
+    member = archives.start(cluster, archive)
+    user = connect(member)
+    for key in ["first", "second"]:
+        revision = user.put(key.encode(), b"value")
+        delete(user, key.encode())
+        compact(user)
+        if key == "first":
+            assert fields(log(member, key), "change") == [("delete",), ("create",)]
+    assert undelete(member, "second", f"--revision={revision}") == {"restore": 1}
+
+
+def test_changes_that_a_restore_undid_are_marked(cluster, spare, archive, connect):
+    member = archives.start(cluster, archive)
+    kept, undone = connect(member).put(b"k", b"1"), connect(member).put(b"k", b"2")
+    assert member.stop() == 0
+    spare.flags += archive.member_flags()
+    restored = archive.restore(spare, f"--revision={kept}")
+    wait_until_shipped(as_root(restored))
+    changes = log(restored, "k")
+    assert [(each["revision"], "undone" in each) for each in changes] == [
+        (undone, True),
+        (kept, False),
+    ]
+    text = quorate(restored, "log", "k")
+    assert "update (undone)" in text and "skipped by a restore" in text
+
+
 def test_an_interrupted_undelete_is_finished_by_the_next(cluster, connect):
     (member,) = cluster.start(1)
     user = connect(member)

@@ -17,7 +17,7 @@ constexpr std::string_view kShownFields[] = {
     // Keys and leases.
     "key", "range_end", "revision", "start_revision", "create_request", "lease", "id", "ttl",
     "compare", "success", "failure", "request_range", "request_put", "request_delete_range",
-    "request_txn",
+    "request_txn", "leader",
     // Auth and quotas.
     "name", "user", "role", "perm", "permtype", "prefix", "limit",
     // Members and maintenance.

@@ -105,11 +105,23 @@ archive::TimelineSelector SelectorFor(const admin::v1::DescribePastResponse& clu
   return {.ancestry = cluster.ancestry(), .cluster = ClusterId{cluster.cluster_id()}};
 }
 
+struct Collected {
+  archive::RestoredData data;
+  // The revisions after this one were undone by a restore.
+  Revision kept_through = 0;
+};
+
+Revision KeptThrough(const archive::RestorePlan& plan, const archive::RestoredData& data) {
+  const auto entry =
+      std::ranges::find(plan.history, plan.timeline.name, &archive::Ancestor::timeline);
+  if (entry != plan.history.end() && entry->has_left_at()) return entry->left_at().revision();
+  return data.whole_from;
+}
+
 // `collector` must be empty.
 template <typename Collector>
-absl::StatusOr<archive::RestoredData> Collect(const ArchivedPast& past,
-                                              const archive::RestoreTarget& target, KeyRange range,
-                                              Collector& collector) {
+absl::StatusOr<Collected> Collect(const ArchivedPast& past, const archive::RestoreTarget& target,
+                                  KeyRange range, Collector& collector) {
   QUORATE_ASSIGN_OR_RETURN(
       const archive::RestorePlan plan,
       archive::AwaitRestorePlan(*past.archive.bucket, SelectorFor(past.cluster), target,
@@ -119,7 +131,9 @@ absl::StatusOr<archive::RestoredData> Collect(const ArchivedPast& past,
     collector = empty;
     return std::make_unique<RangeFilter<Collector>>(range, collector);
   };
-  return archive::ReplayInto(past.archive, plan, begin, past.progress);
+  QUORATE_ASSIGN_OR_RETURN(const archive::RestoredData data,
+                           archive::ReplayInto(past.archive, plan, begin, past.progress));
+  return Collected{data, KeptThrough(plan, data)};
 }
 
 // The highest revision up to `most` that is in the cluster's history in the archive, or zero. Gaps
@@ -150,10 +164,13 @@ absl::StatusOr<LogResponse> ArchivedPast::Log(const LogRequest& request) const {
   QUORATE_ASSIGN_OR_RETURN(const Revision last, LastArchived(*this, end.revision - (end.sub == 0)));
   if (last == 0) return LogResponse();
   NewestChanges changes(request);
-  QUORATE_ASSIGN_OR_RETURN(const archive::RestoredData data,
+  QUORATE_ASSIGN_OR_RETURN(const Collected found,
                            Collect(*this, {.revision = last}, KeyRange::Of(request), changes));
   LogResponse response = std::move(changes).Finish();
-  response.set_first_revision(std::max<Revision>(data.whole_from, 1));
+  response.set_first_revision(std::max<Revision>(found.data.whole_from, 1));
+  for (LogResponse::Change& change : *response.mutable_changes()) {
+    change.set_undone(change.revision() > found.kept_through);
+  }
   response.set_last_revision(last);
   return response;
 }
@@ -163,10 +180,11 @@ absl::StatusOr<ReadPastResponse> ArchivedPast::Read(const ReadPastRequest& reque
   if (request.has_revision()) target.revision = request.revision();
   if (request.has_time_ms()) target.time_ms = request.time_ms();
   FirstKeys keys(page_bytes);
-  QUORATE_ASSIGN_OR_RETURN(const archive::RestoredData data,
+  QUORATE_ASSIGN_OR_RETURN(const Collected found,
                            Collect(*this, target, KeyRange::Of(request), keys));
   ReadPastResponse response = std::move(keys).Finish();
-  response.set_revision(data.point.revision());
+  response.set_revision(found.data.point.revision());
+  response.set_undone(response.revision() > found.kept_through);
   return response;
 }
 

@@ -22,7 +22,7 @@ using Backup = std::optional<archive::Settings>;
 // About half a millisecond.
 constexpr int64_t kChangesPerStretch = 4096;
 
-DescribePastResponse DescribePast(const host::Host& host, const Backup& backup) {
+DescribePastResponse DescribePast(const host::Host& host, const Backup& backup, int64_t lease = 0) {
   const store::Store& store = host.data()->store();
   DescribePastResponse response;
   response.set_has_archive(backup.has_value());
@@ -31,6 +31,10 @@ DescribePastResponse DescribePast(const host::Host& host, const Backup& backup) 
   const uint64_t source = store.following().state().source_id();
   const bool has_own = !store.backlog().mark().family().empty();
   response.set_cluster_id(has_own || source == 0 ? Raw(host.cluster_id()) : source);
+  if (store.backlog().mark().keeping()) response.set_pending_after(store.backlog().NeedsAfter());
+  if (const api::LeaseRecord* record = store.leases().Find(lease)) {
+    response.set_lease_granted_after(record->granted_after());
+  }
   return response;
 }
 
@@ -145,7 +149,16 @@ class PastCall final : public rpc::StreamHandler {
   absl::StatusOr<archive::Settings> SettingsFor(const std::string& url) const {
     if (!backup_ && url.empty()) return absl::FailedPreconditionError("this member has no backup");
     archive::Settings settings = backup_.value_or(archive::Settings());
-    if (!url.empty()) QUORATE_RETURN_IF_ERROR(bucket::SetUrl(url, settings.storage.location));
+    if (url.empty()) return settings;
+    admin::v1::Location& location = settings.storage.location;
+    const admin::v1::Location::Kind own = location.kind();
+    QUORATE_RETURN_IF_ERROR(bucket::SetUrl(url, location));
+    // The member's credentials are for one provider, and its other folders are not for clients.
+    if (location.kind() != own || own == admin::v1::Location::FOLDER) {
+      return absl::InvalidArgumentError(
+          "a member reads other archives only in the object storage that it backs up to; run "
+          "`quorate` with --archive where that archive can be read");
+    }
     return settings;
   }
 
@@ -194,8 +207,9 @@ void WritePast(replica::Replica& replica, const api::Caller& caller,
 void AddPastService(rpc::Router& router, const host::Host& host, const Backup& backup) {
   constexpr auto kFresh = requests::Consistency::kLinearizable;
   AddForRoot(router, host, client::kDescribePast, kFresh,
-             [&](const auto& /*replica*/, const auto& /*caller*/, const auto& /*request*/,
-                 auto reply) { reply(DescribePast(host, backup)); });
+             [&](const auto& /*replica*/, const auto& /*caller*/, const auto& request, auto reply) {
+               reply(DescribePast(host, backup, request.lease()));
+             });
   AddPastCall(router, host, backup, client::kLog);
   AddPastCall(router, host, backup, client::kReadPast);
   AddForRoot(router, host, client::kWritePast, kFresh, WritePast);

@@ -8,6 +8,17 @@ namespace {
 using requests::FairShares;
 using Kind = rpc::Router::Kind;
 
+// A compare-and-delete, which may read the key if the compare fails.
+bool IsConditionalDelete(const etcdserverpb::TxnRequest& txn) {
+  const auto is_small = [](const etcdserverpb::RequestOp& op) {
+    return op.has_request_delete_range() ||
+           (op.has_request_range() && op.request_range().range_end().empty());
+  };
+  return !txn.success().empty() &&
+         std::ranges::all_of(txn.success(), &etcdserverpb::RequestOp::has_request_delete_range) &&
+         txn.failure_size() <= 1 && std::ranges::all_of(txn.failure(), is_small);
+}
+
 class TenantCall final : public rpc::CallObserver {
  public:
   TenantCall(std::shared_ptr<FairShares> shares, const FairShares::Request& request)
@@ -15,7 +26,10 @@ class TenantCall final : public rpc::CallObserver {
     request_.user = user_;
   }
 
-  absl::Status OnRequest(const google::protobuf::Message& /*request*/, size_t bytes) override {
+  absl::Status OnRequest(const google::protobuf::Message& request, size_t bytes) override {
+    if (request_.rate > 0 && request.GetDescriptor() == etcdserverpb::TxnRequest::descriptor()) {
+      request_.deletes = IsConditionalDelete(static_cast<const etcdserverpb::TxnRequest&>(request));
+    }
     request_.bytes = bytes;
     QUORATE_ASSIGN_OR_RETURN(account_, shares_->Begin(request_, Instant::clock::now()));
     return absl::OkStatus();

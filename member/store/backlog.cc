@@ -131,6 +131,11 @@ void Backlog::Note(const api::Entry& entry, const Effect& effect) {
   }
 }
 
+void Backlog::Drop() {
+  *mark_.mutable_released() = mark_.head();
+  mark_changed_ = true;
+}
+
 void Backlog::Apply(const api::MarkArchive& command, const api::Entry& entry, Revision revision) {
   mark_changed_ = true;
   if (command.has_release()) {
@@ -139,6 +144,10 @@ void Backlog::Apply(const api::MarkArchive& command, const api::Entry& entry, Re
       return;
     *mark_.mutable_released() = through;
     if (command.release().shipped()) *mark_.mutable_shipped() = through;
+    return;
+  }
+  if (command.has_verified()) {
+    *mark_.mutable_verification() = command.verified();
     return;
   }
   if (command.has_heartbeat()) {
@@ -150,6 +159,7 @@ void Backlog::Apply(const api::MarkArchive& command, const api::Entry& entry, Re
     return;
   }
   mark_.set_keeping(command.has_start());
+  mark_.clear_verification();
   if (command.has_start()) {
     Start(command);
     // Changes before the backlog started are unknown, so no earlier point can be replayed to this

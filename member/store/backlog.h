@@ -47,6 +47,8 @@ class Backlog {
     std::optional<Revision> compaction;
   };
   void Note(const api::Entry& entry, const Effect& effect);
+  // Gives up the effects that are not yet shipped.
+  void Drop();
   void Apply(const api::MarkArchive& command, const api::Entry& entry, Revision revision);
 
   // Stores what was noted, and erases up to `budget` of the records that were released.

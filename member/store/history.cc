@@ -135,8 +135,10 @@ KeyUpdate History::Note(const KeyEntry& entry, KeyChange change, const mvccpb::K
   digest_ += checksum - entry.checksum;
   bytes_ += RecordSize(change);
   appended_bytes_ += RecordSize(change);
-  meters_.VisitCovering(record.key(),
-                        [&](auto, auto& meter) { meter.bytes += RecordSize(change); });
+  meters_.VisitCovering(record.key(), [&](auto, auto& meter) {
+    meter.bytes += RecordSize(change) + (change.deleted ? 0 : RoomForDelete(record.key()));
+    if (entry.live()) meter.bytes -= RoomForDelete(record.key());
+  });
   if (audit_ && entry.live()) audit_->OnReplaced(entry);
   return {change, {record.create_revision(), record.version(), record.lease(), checksum}};
 }
@@ -248,6 +250,7 @@ void History::StartMeter(const std::string& prefix) {
   uint64_t bytes = 0;
   index_.Visit(KeyRange(prefix, etcd::PrefixEnd(prefix)), [&](const KeyEntry& entry) {
     for (const KeyChange& change : entry.changes) bytes += RecordSize(change);
+    if (entry.live()) bytes += RoomForDelete(entry.key);
     return true;
   });
   meters_.Start(prefix, bytes);

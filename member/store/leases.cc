@@ -10,19 +10,21 @@ const api::LeaseRecord* Leases::Find(int64_t id) const {
   return found == records_.end() ? nullptr : &found->second;
 }
 
-absl::Status Leases::Grant(const etcdserverpb::LeaseGrantRequest& request, LogIndex index) {
+absl::Status Leases::Grant(const etcdserverpb::LeaseGrantRequest& request, LogIndex index,
+                           Revision after) {
   if (records_.contains(request.id())) return errors::LeaseExists();
-  Adopt(request.id(), request.ttl(), index);
+  Adopt(request.id(), request.ttl(), index, after);
   activity_.granted_ttls.push_back(request.ttl());
   return absl::OkStatus();
 }
 
-void Leases::Adopt(int64_t id, int64_t ttl, LogIndex index) {
+void Leases::Adopt(int64_t id, int64_t ttl, LogIndex index, Revision after) {
   if (const api::LeaseRecord* known = Find(id); known != nullptr && known->ttl() == ttl) return;
   api::LeaseRecord& record = records_[id];
   record.set_id(id);
   record.set_ttl(ttl);
   record.set_index(Raw(index));
+  record.set_granted_after(after);
   Save(batch_, Table::kLeases, std::to_string(id), record);
   changed_.push_back(id);
 }

@@ -26,7 +26,8 @@ class Leases {
   const api::LeaseRecord* Find(int64_t id) const;
   uint64_t bytes() const { return kBytesEach * records_.size(); }
 
-  absl::Status Grant(const etcdserverpb::LeaseGrantRequest& request, LogIndex index);
+  absl::Status Grant(const etcdserverpb::LeaseGrantRequest& request, LogIndex index,
+                     Revision after);
   // Deletes the lease's keys in one revision.
   absl::Status Revoke(int64_t id);
   // `term` is that of the entry that holds the decisions.
@@ -34,7 +35,7 @@ class Leases {
 
   // For a standby, whose leases are those of its source. The source deletes a lease's keys in a
   // revision of their own, so the lease stays until that has arrived.
-  void Adopt(int64_t id, int64_t ttl, LogIndex index);
+  void Adopt(int64_t id, int64_t ttl, LogIndex index, Revision after = 0);
   void DropIfUnused(int64_t id);
 
   // The next leader starts every lease from its full TTL.

@@ -11,7 +11,11 @@
 
 namespace quorate::store {
 
-// How many bytes the changes under each of a few prefixes take. The prefixes may be nested.
+// An upper bound for the record of a key's delete, with its author.
+inline uint64_t RoomForDelete(std::string_view key) { return key.size() + 136; }
+
+// How many bytes the changes under each of a few prefixes take. The prefixes may be nested. Each
+// live key also counts with the room for its delete, so that no delete makes a prefix grow.
 class PrefixMeters {
  public:
   struct Meter {

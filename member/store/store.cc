@@ -195,6 +195,12 @@ absl::Status Store::CheckQuota(const Command& command) {
   history_.FinishPruning();
   QUORATE_ASSIGN_OR_RETURN(const uint64_t growth, Growth(history_, command));
   if (fits(growth)) return absl::OkStatus();
+  // A gap in the archive is better than an alarm that stops all writes until someone clears it.
+  if (bytes() - history_.kept_bytes() + growth < *quotas_.smallest()) {
+    backlog_.Drop();
+    history_.KeepAfter(backlog_.NeedsAfter());
+    return absl::OkStatus();
+  }
   if (!alarms_.Has(etcdserverpb::NOSPACE)) alarms_.Raise(etcdserverpb::NOSPACE, command.origin());
   return errors::NoSpace();
 }
@@ -219,7 +225,8 @@ absl::Status Store::Execute(Command& command, const api::Entry& entry, api::Resu
     case Command::kCompact:
       return Compact(history_, command.compact());
     case Command::kLeaseGrant:
-      return leases_.Grant(command.lease_grant(), LogIndex{entry.index()});
+      return leases_.Grant(command.lease_grant(), LogIndex{entry.index()},
+                           format_ >= kAuthorsFormat ? history_.revision() : 0);
     case Command::kLeaseRevoke:
       return leases_.Revoke(command.lease_revoke().id());
     case Command::kLeaseDecisions:

@@ -70,7 +70,8 @@ absl::Status TenantQuotas::Admit(const api::Command& command) {
   if (bytes_.empty()) return absl::OkStatus();
   std::map<std::string_view, uint64_t> growths;
   QUORATE_RETURN_IF_ERROR(VisitPuts(history_, command, [&](std::string_view key, uint64_t growth) {
-    history_.meters().VisitCovering(key, [&](auto prefix, auto&) { growths[prefix] += growth; });
+    history_.meters().VisitCovering(
+        key, [&](auto prefix, auto&) { growths[prefix] += growth + RoomForDelete(key); });
   }));
   for (const auto& [prefix, growth] : growths) {
     const uint64_t limit = bytes_.find(AbslView(prefix))->second.limit();

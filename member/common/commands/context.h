@@ -36,6 +36,10 @@ struct Context {
   WallTime now;
 };
 
+// Waits until the members have uploaded `revision`, which is compacted. Fails if that takes too
+// long, unless the archive to read is another than theirs.
+absl::Status AwaitUpload(const Context& context, int64_t revision, bool own_archive);
+
 // The keys that `log` or `undelete` is about, and where their past may be.
 struct KeyChoice {
   absl::Status Validate() const;

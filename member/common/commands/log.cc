@@ -13,6 +13,9 @@ using admin::v1::LogResponse;
 using Change = LogResponse::Change;
 using reports::Json;
 
+// A restore or a recovery adds about this much to the revision, or more.
+constexpr int64_t kLeastJump = 999'000'000;
+
 std::string KindOf(const Change& change) {
   if (!change.deleted()) return change.version() == 1 ? "create" : "update";
   if (change.author().cause() == api::Author::LEASE_EXPIRED) return "expire";
@@ -32,7 +35,7 @@ reports::Row RowOf(const Change& change) {
   return {std::to_string(change.revision()),
           change.has_author() ? reports::FormatExactTime(change.author().time_ms()) : "(unknown)",
           UserText(change),
-          KindOf(change),
+          KindOf(change) + (change.undone() ? " (undone)" : ""),
           change.deleted() ? "-" : reports::FormatBytes(change.value_bytes()),
           EscapedIfOdd(change.key())};
 }
@@ -45,6 +48,7 @@ Json JsonOf(const Change& change, bool archived) {
     if (change.author().trusted() && KindOf(change) != "expire") json["admin"] = true;
   }
   json["change"] = KindOf(change);
+  if (change.undone()) json["undone"] = true;
   reports::SetBytes(json, "key", change.key());
   if (!change.deleted()) json["valueBytes"] = change.value_bytes();
   if (change.lease() != 0) json["lease"] = fmt::format("{:x}", change.lease());
@@ -120,6 +124,9 @@ class LogReader {
     if (!request_.has_archive() && !context_.json) {
       context_.tell(fmt::format("Reading the archive for the revisions before {}.\n", revision));
     }
+    if (!request_.has_archive()) {
+      QUORATE_RETURN_IF_ERROR(AwaitUpload(context_, revision - 1, !options_.keys.archive_url));
+    }
     admin::v1::LogRequest request = request_;
     ChooseArchive(request);
     if (request.before_revision() == 0 || request.before_revision() >= revision) {
@@ -144,6 +151,7 @@ class LogReader {
                     : rows.push_back(RowOf(change));
       request_.set_before_revision(change.revision());
       request_.set_before_sub(change.sub());
+      any_undone_ = any_undone_ || change.undone();
       --left_;
     }
     return context_.json ? absl::OkStatus() : context_.print(reports::Table(rows, widths_));
@@ -166,9 +174,13 @@ class LogReader {
     std::string text = shown_ == 0 && succeeded ? "No change was found.\n" : "";
     for (const auto& [first, last] : gaps_) {
       text += fmt::format(
-          "Revisions {} to {} are compacted{}. Of them, only the values that lived on are known.\n",
-          first, last, has_archive_ ? ", and not in the archive" : "");
+          "Revisions {} to {} are compacted{}{}. Of them, only the values that lived on are "
+          "known.\n",
+          first, last, last - first >= kLeastJump ? " or were skipped by a restore" : "",
+          has_archive_ ? ", and not in the archive" : "");
     }
+    if (any_undone_)
+      text += "A restore has gone back to before the changes that are marked undone.\n";
     if (left_ == 0) text += "There may be older changes; see them with --limit.\n";
     return text;
   }
@@ -180,6 +192,7 @@ class LogReader {
   admin::v1::LogRequest request_;
   uint64_t left_;
   uint64_t shown_ = 0;
+  bool any_undone_ = false;
   std::vector<std::pair<int64_t, int64_t>> gaps_;
   std::vector<size_t> widths_;
   Json changes_ = Json::array();

@@ -2,7 +2,6 @@
 
 #include <map>
 
-#include "member/common/api/lease.pb.h"
 #include "member/common/base/errors.h"
 #include "member/common/base/escape.h"
 #include "member/common/base/time_flag.h"
@@ -18,9 +17,6 @@ using admin::v1::ReadPastResponse;
 using mvccpb::KeyValue;
 // In key order.
 using Batch = std::vector<const KeyValue*>;
-
-constexpr client::Method<pb::LeaseTimeToLiveRequest, pb::LeaseTimeToLiveResponse> kTimeToLive{
-    "/etcdserverpb.Lease/LeaseTimeToLive"};
 
 // A gRPC message may be 512 KiB larger than the largest put.
 constexpr size_t kBatchBytes = 256 << 10;
@@ -53,11 +49,17 @@ class Undeleter {
     QUORATE_ASSIGN_OR_RETURN(ReadPastResponse page, ReadPage());
     request_.set_revision(page.revision());
     QUORATE_RETURN_IF_ERROR(report_.Begin(page.revision(), request_.has_archive()));
+    if (page.undone()) {
+      context_.tell(
+          "A restore has gone back to before that revision, so this cluster may never have had "
+          "these values.\n");
+    }
     const absl::Status done = RestoreFrom(std::move(page));
     QUORATE_RETURN_IF_ERROR(report_.End(done.ok()));
     if (!done.ok() && !absl::IsCancelled(done)) {
-      return {done.code(), fmt::format("{}; to finish, run the command again with --revision {}",
-                                       Message(done), request_.revision())};
+      return {done.code(),
+              fmt::format("{}; once that is put right, run the command again with --revision {}",
+                          Message(done), request_.revision())};
     }
     if (!done.ok() || !report_.empty()) return done;
     return absl::NotFoundError(fmt::format(
@@ -79,6 +81,10 @@ class Undeleter {
                       by_revision));
     }
     if (!context_.json) context_.tell("Reading the archive, because " + cause + ".\n");
+    if (request_.has_revision()) {
+      QUORATE_RETURN_IF_ERROR(
+          AwaitUpload(context_, request_.revision(), !options_.keys.archive_url));
+    }
     request_.mutable_archive()->set_url(options_.keys.archive_url.value_or(""));
     return context_.Call(client::kReadPast, request_, kReadingDeadline);
   }
@@ -123,7 +129,7 @@ class Undeleter {
     for (const KeyValue* past : batch) {
       const auto found = present.find(past->key());
       const KeyValue* now = found == present.end() ? nullptr : &found->second;
-      QUORATE_ASSIGN_OR_RETURN(const bool lease_lives, Lives(past->lease()));
+      QUORATE_ASSIGN_OR_RETURN(const bool lease_lives, HasItsLease(*past));
       const KeyPlan plan = PlanKey(*past, lease_lives, now, options_.rules);
       if (!plan.writes() || options_.dry_run) {
         report_.Add(*past, plan);
@@ -167,13 +173,17 @@ class Undeleter {
     return present;
   }
 
-  absl::StatusOr<bool> Lives(int64_t lease) {
-    if (lease == 0) return false;
-    if (const auto known = leases_.find(lease); known != leases_.end()) return known->second;
-    pb::LeaseTimeToLiveRequest request;
-    request.set_id(lease);
-    QUORATE_ASSIGN_OR_RETURN(const auto response, context_.Call(kTimeToLive, request));
-    return leases_[lease] = response.grantedttl() > 0;
+  // A client may have chosen the same id for another lease since.
+  absl::StatusOr<bool> HasItsLease(const KeyValue& past) {
+    if (past.lease() == 0) return false;
+    if (!leases_.contains(past.lease())) {
+      admin::v1::DescribePastRequest request;
+      request.set_lease(past.lease());
+      QUORATE_ASSIGN_OR_RETURN(const auto response, context_.Call(client::kDescribePast, request));
+      leases_[past.lease()] =
+          response.has_lease_granted_after() ? response.lease_granted_after() : INT64_MAX;
+    }
+    return past.mod_revision() > leases_[past.lease()];
   }
 
   const Context& context_;
@@ -181,7 +191,8 @@ class Undeleter {
   const bool has_archive_;
   ReadPastRequest request_;
   UndeleteReport report_;
-  std::map<int64_t, bool> leases_;
+  // The revision after which each was granted.
+  std::map<int64_t, int64_t> leases_;
 };
 
 }  // namespace

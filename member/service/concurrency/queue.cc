@@ -33,7 +33,8 @@ pb::TxnRequest IfModifiedAt(const std::string& key, int64_t revision) {
 }
 
 absl::Status ConcurrencyError(const absl::Status& status) {
-  return absl::IsUnavailable(status) ? status : absl::UnknownError(status.message());
+  const bool by_quota = Message(status).starts_with("etcdserver: quota exceeded");
+  return absl::IsUnavailable(status) || by_quota ? status : absl::UnknownError(status.message());
 }
 
 }  // namespace quorate::service

@@ -100,22 +100,19 @@ TEST_F(QuotaTest, TheQuotaCheckDoesNotDependOnTheSweepsProgress) {
   EXPECT_EQ(ApplyUntilRefused("put {{ key: 'a' value: '{1}' }}"), puts - 1);
 }
 
-TEST_F(QuotaTest, CompactedHistoryCountsUntilTheBacklogIsReleased) {
+TEST_F(QuotaTest, CompactedHistoryCountsForTheBacklogButRaisesNoAlarm) {
   ASSERT_OK(Apply("mark_archive { start: 'line' }"));
   const int puts = ApplyUntilRefused("put {{ key: 'a' value: '{1}' }}");
+  EXPECT_EQ(store_->backlog().NeedsAfter(), 1) << "dropping it would have freed nothing";
   ASSERT_OK(Apply(fmt::format("compact {{ revision: {} }}", puts + 1)));
-  Disarm();
-  EXPECT_EQ(ApplyUntilRefused("put {{ key: 'a' value: '{1}' }}"), 0);
   Disarm();
   const uint64_t bytes = store_->bytes();
   Reopen();
   EXPECT_EQ(store_->bytes(), bytes);
 
-  api::Command release;
-  *release.mutable_mark_archive()->mutable_release()->mutable_through() =
-      store_->backlog().mark().head();
-  ASSERT_OK(Apply(release));
   EXPECT_EQ(ApplyUntilRefused("put {{ key: 'a' value: '{1}' }}"), puts - 1);
+  Reopen();
+  EXPECT_EQ(store_->backlog().NeedsAfter(), puts + 1);
 }
 
 TEST_F(QuotaTest, TheSmallestQuotaAppliesUntilItsMemberLeaves) {

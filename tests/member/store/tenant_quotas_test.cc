@@ -44,6 +44,15 @@ TEST_F(TenantQuotasTest, ThePutsOfTheBranchThatRunsAreAddedUp) {
   EXPECT_FALSE(Apply("put { key: 'a1' ignore_value: true }").ok());
 }
 
+TEST_F(TenantQuotasTest, NoDeleteMakesAPrefixGrow) {
+  ASSERT_OK(Set("a", 50'000));
+  for (int i = 0; Apply("put " + PutText(fmt::format("a{:01000}", i), 0)).ok();) ++i;
+  const uint64_t full = store_->history().meters().BytesOf("a");
+  ASSERT_OK(Apply("delete_range { key: 'a' range_end: 'b' }"));
+  EXPECT_LE(store_->history().meters().BytesOf("a"), full);
+  EXPECT_LE(store_->history().bytes(), 50'000);
+}
+
 // One member sweeps at once and restarts often. The other never sweeps.
 TEST_F(TenantQuotasTest, MembersDecideAlikeHoweverFarTheirSweepsHaveCome) {
   for (uint64_t seed = 1; seed <= FromEnvironment("QUORATE_SEEDS", 3); ++seed) {

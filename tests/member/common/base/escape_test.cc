@@ -15,7 +15,8 @@ TEST(Escape, OnlyWhatCouldMisleadIsChanged) {
   EXPECT_EQ(EscapedIfOdd(""), R"("")");
   EXPECT_EQ(EscapedIfOdd("(all)"), R"x("(all)")x");
   EXPECT_EQ(Escaped("é \"\n"), R"("é \"\n")");
-  EXPECT_EQ(Escaped("\xc2\x9b"), R"("\x9b")");
+  EXPECT_EQ(Escaped("\xc2\x9b"), R"("\u009b")");
+  EXPECT_EQ(Escaped("\\x9b"), R"("\\x9b")");
   EXPECT_EQ(Escaped("\xff"), R"("\xff")");
 }
 

@@ -16,7 +16,7 @@ from e2e.process.clients import etcdctl
 from e2e.process.members import HOST, Cluster, Member
 from e2e.process.standbys import PASSWORD
 from e2e.real_etcd import ETCD
-from e2e.s3 import LAB_HOST
+from e2e.storage.s3 import LAB_HOST
 from e2e.waiting import wait_for
 
 

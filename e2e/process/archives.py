@@ -1,4 +1,4 @@
-"""An archive in a real S3 server, as members write it and as `quorate backup` reads it."""
+"""An archive in real storage, as members write it and as `quorate backup` reads it."""
 
 import json
 import os
@@ -12,7 +12,7 @@ import pytest
 from e2e.process.clients import Gateway, Grpc, Json, Refused, b64
 from e2e.process.members import QUORATE, Cluster, Member
 from e2e.process.runbooks import ROOT_USER
-from e2e.s3 import Credentials, S3Server
+from e2e.storage.store import Credentials, Store
 from e2e.waiting import wait_for
 
 EVERYTHING = {"key": b64("\0"), "range_end": b64("\0")}
@@ -88,16 +88,16 @@ def wait_until_shipped(*roots: Grpc) -> Json:
 class Archive:
     """An archive with its own prefix. Members and `prune` may write; all else may only read."""
 
-    def __init__(self, s3: S3Server, folder: Path) -> None:
-        self.s3 = s3
+    def __init__(self, store: Store, folder: Path) -> None:
+        self.store = store
         self.prefix = f"--odd, & <prefix>+%41/..a=$(b)?c#/{secrets.token_hex(4)}"
-        self.url = f"s3://{s3.bucket}/{self.prefix}"
+        self.url = store.url(self.prefix)
         self.key = ""
         self.key_file = folder / "key"
         self._credentials = folder / "credentials"
-        self.reader = s3.read_only_credentials()
+        self.reader = store.read_only_credentials()
         folder.mkdir()
-        self.mount(s3.credentials)
+        self.mount(store.credentials)
 
     def encrypt(self) -> None:
         self.key = secrets.token_urlsafe(32)
@@ -114,47 +114,46 @@ class Archive:
         link.replace(self._credentials)
 
     def mount_wrong_credentials(self) -> None:
-        self.mount(self.s3.credentials | {"AWS_SECRET_ACCESS_KEY": "not-the-secret"})
+        *_, secret = self.store.credentials
+        self.mount(self.store.credentials | {secret: "notthesecret"})
 
     def _options(self) -> list[str]:
-        return [
-            f"s3-endpoint={self.s3.endpoint}",
-            f"s3-ca-file={self.s3.ca or ''}",
-            f"encryption-key-file={self.key_file if self.key else ''}",
-        ]
+        return [*self.store.options(), f"encryption-key-file={self.key_file if self.key else ''}"]
+
+    def _options_with_credentials(self) -> list[str]:
+        if not self.store.credentials:
+            return self._options()
+        start = "s3" if self.store.scheme == "s3" else "storage"
+        return [*self._options(), f"{start}-credentials-dir={self._credentials}"]
 
     def member_flags(self) -> list[str]:
-        own = [f"s3-bucket={self.s3.bucket}", f"s3-prefix={self.prefix}"]
+        # Version 0.1 has only the flags for S3.
+        of_s3 = [f"s3-bucket={self.store.bucket}", f"s3-prefix={self.prefix}"]
+        own = of_s3 if self.store.scheme == "s3" else [f"url={self.url}"]
         # Unlike the default, this schedule does not depend on the time of day.
-        own += [f"s3-credentials-dir={self._credentials}", "schedule=@every 24h"]
-        return [f"--backup-{option}" for option in own + self._options()]
+        own.append("schedule=@every 24h")
+        return [f"--backup-{option}" for option in own + self._options_with_credentials()]
 
     def standby_flags(self) -> list[str]:
         return [flag.replace("--", "--follow-", 1) for flag in self.reading_flags()]
 
     def reading_flags(self) -> list[str]:
         """For `quorate log` and `quorate undelete`."""
-        own = [f"archive={self.url}", f"s3-credentials-dir={self._credentials}"]
-        return [f"--{option}" for option in own + self._options()]
+        return [
+            f"--{option}" for option in [f"archive={self.url}", *self._options_with_credentials()]
+        ]
 
     def location(self) -> Json:
         """For the Admin service."""
-        return {
-            "endpoint": self.s3.endpoint,
-            "bucket": self.s3.bucket,
-            "prefix": self.prefix,
-            "path_style": True,
-            "authority": self.s3.ca.read_text() if self.s3.ca else "",
-            **{name.removeprefix("AWS_").lower(): text for name, text in self.reader.items()},
-        }
+        return self.store.location(self.prefix, self.reader)
 
     def objects(self, folder: str = "") -> list[str]:
         """Their full keys. `folder` is "snapshots" or "changes"."""
-        return [key for key in self.s3.keys(self.prefix + "/") if f"/{folder}" in key]
+        return [key for key in self.store.keys(self.prefix + "/") if f"/{folder}" in key]
 
     def begin(self, verb: str, *flags: str) -> subprocess.Popen[str]:
         """Starts `quorate backup`."""
-        credentials = self.s3.credentials if verb == "prune" else self.reader
+        credentials = self.store.credentials if verb == "prune" else self.reader
         options = [f"--{option}" for option in self._options()]
         return subprocess.Popen(
             [QUORATE, "backup", verb, self.url, *options, *flags],

@@ -1,3 +1,4 @@
+import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -8,7 +9,8 @@ from e2e.process.archives import Archive
 from e2e.process.members import QUORATE, Cluster
 from e2e.process.proxies import User
 from e2e.real_etcd import ETCD
-from e2e.s3 import S3Server
+from e2e.storage.kinds import KINDS
+from e2e.storage.store import Store
 
 CHEAP_PASSWORDS = "--bcrypt-cost=4"
 
@@ -42,16 +44,17 @@ def spare(tmp_path: Path) -> Iterator[Cluster]:
 
 
 @pytest.fixture(scope="module")
-def s3(tmp_path_factory: pytest.TempPathFactory) -> Iterator[S3Server]:
-    """An S3 server with TLS, from its own CA."""
-    with S3Server(tmp_path_factory.mktemp("s3"), tls=True) as server:
+def store(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Store]:
+    """An S3 server with TLS, from its own CA, or the kind that QUORATE_STORAGE names."""
+    kind = KINDS[os.environ.get("QUORATE_STORAGE", "s3")]
+    with kind(tmp_path_factory.mktemp("store")) as server:
         yield server
 
 
 @pytest.fixture
-def archive(s3: S3Server, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Archive:
+def archive(store: Store, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Archive:
     monkeypatch.setenv("no_proxy", "*")
-    return Archive(s3, tmp_path / "archive")
+    return Archive(store, tmp_path / "archive")
 
 
 @pytest.fixture(params=[QUORATE, ETCD], ids=["quorate", "etcd"])

@@ -22,7 +22,7 @@ from e2e.process.clients import Json, b64
 from e2e.process.members import ROOT, Cluster
 from e2e.process.runbooks import enable_auth
 from e2e.process.samples import LASTING_TOKENS, add_samples, dump_data
-from e2e.s3 import S3Server
+from e2e.storage.s3 import S3Server
 
 FIXTURES = ROOT / "e2e/process/fixtures"
 
@@ -89,7 +89,7 @@ def _write(cluster: Cluster, archive: Archive, folder: Path) -> None:
     for key in archive.objects():
         file = folder / "objects" / key.removeprefix(archive.prefix + "/")
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(archive.s3.read(key))
+        file.write_bytes(archive.store.read(key))
     (folder / "expected.json").write_text(json.dumps(expected | {"key": archive.key}, indent=1))
 
 

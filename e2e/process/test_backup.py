@@ -1,4 +1,4 @@
-"""Continuous backup to a real S3 server, and `quorate backup`."""
+"""Continuous backup to real storage, and `quorate backup`."""
 
 import json
 import random
@@ -27,7 +27,7 @@ from e2e.process.archives import (
 from e2e.process.clients import Gateway, Refused, b64, etcdctl, leader_of
 from e2e.process.runbooks import ROOT_USER, add_member, enable_auth, promote
 from e2e.process.writers import Writers
-from e2e.s3 import S3Server
+from e2e.storage.s3 import S3Server
 from e2e.waiting import holds_for, wait_for
 
 
@@ -122,6 +122,7 @@ def test_a_restored_member_keeps_later_writes_and_takes_others_in(cluster, spare
     assert Gateway(second).keys() == {"old", "new"}
 
 
+@pytest.mark.server
 def test_a_bucket_that_is_down_or_silent_is_reported_and_caught_up_with(
     cluster, spare, archive, tmp_path
 ):
@@ -129,11 +130,11 @@ def test_a_bucket_that_is_down_or_silent_is_reported_and_caught_up_with(
     with S3Server(tmp_path / "second") as second:
         archives = [archive, Archive(second, tmp_path / "second-archive")]
         members = [start(cluster, each) for each in archives]
-        with archive.s3.stopped(), second.paused():
+        with archive.store.stopped(), second.paused():
             with Writers(members) as writers:
                 writers.await_progress()
             for member, each in zip(members, archives, strict=True):
-                wait_for_error(member, each.s3.endpoint)
+                wait_for_error(member, each.store.endpoint)
                 assert int(backup_status(as_root(member))["behind_ms"]) > 10_000
                 Gateway(member).put("late", "value")
             assert members[1].stop() == 0
@@ -144,6 +145,7 @@ def test_a_bucket_that_is_down_or_silent_is_reported_and_caught_up_with(
             assert keys_at(as_root(each.restore(spare))) == keys_at(as_root(member))
 
 
+@pytest.mark.iam
 def test_wrong_files_are_reported_until_they_are_fixed(cluster, spare, archive):
     archive.encrypt()
     archive.key_file.write_text("short")
@@ -154,17 +156,18 @@ def test_wrong_files_are_reported_until_they_are_fixed(cluster, spare, archive):
     wait_for_error(member, "has 5 characters")
     archive.key_file.write_text(f"\ufeff{archive.key}\r\n")
     wait_for_error(member, "check the credentials")
-    archive.mount(archive.s3.read_only_credentials())
+    archive.mount(archive.store.read_only_credentials())
     wait_for_error(member, "policy")
     needed = ["ListBucket", "GetObject", "PutObject", "DeleteObject", "AbortMultipartUpload"]
-    archive.mount(archive.s3.credentials_for(*(f"s3:{action}" for action in needed)))
+    archive.mount(archive.store.credentials_for(*(f"s3:{action}" for action in needed)))
     wait_until_shipped(as_root(member))
     archive.key_file.write_text(archive.key)
     assert Gateway(archive.restore(spare)).keys() == {"key"}
     assert archive.key not in member.log()
-    assert "not-the-secret" not in member.log()
+    assert "notthesecret" not in member.log()
 
 
+@pytest.mark.server
 def test_an_outage_past_the_cap_leaves_a_gap_that_is_named(cluster, spare, archive):
     member = start(cluster, archive, "--backup-backlog-bytes=50000")
     root = as_root(member)
@@ -174,7 +177,7 @@ def test_an_outage_past_the_cap_leaves_a_gap_that_is_named(cluster, spare, archi
     for number in range(10):
         Gateway(member).put(f"during/{number}", "x" * 20_000)
     wait_for("the backlog to be given up", lambda: "will have a gap" in member.log())
-    archive.mount(archive.s3.credentials)
+    archive.mount(archive.store.credentials)
     ship(member, "after")
 
     first, second = archive.lines()[0]["windows"]
@@ -189,7 +192,7 @@ def test_retention_removes_only_what_no_retained_point_needs(cluster, spare, arc
     member = start(cluster, archive, "--backup-schedule=@every 1s", "--backup-retention=3s")
     ship(member, "first")
     early = {*archive.objects("snapshots"), *archive.objects("changes")}
-    archive.s3.write(foreign := f"{archive.prefix}/notes.txt", b"not the archive's")
+    archive.store.write(foreign := f"{archive.prefix}/notes.txt", b"not the archive's")
 
     def write_until_expired():
         Gateway(member).put(f"key/{time.monotonic()}", "value")
@@ -235,7 +238,7 @@ def test_a_cluster_with_the_same_flags_leaves_the_old_timeline_alone(cluster, sp
     member.wait_healthy()
     ship(member, "original")
     assert member.stop() == 0
-    old = {key: archive.s3.read(key) for key in archive.objects()}
+    old = {key: archive.store.read(key) for key in archive.objects()}
 
     shutil.rmtree(member.data_dir)
     if disk != "blank":
@@ -245,7 +248,7 @@ def test_a_cluster_with_the_same_flags_leaves_the_old_timeline_alone(cluster, sp
     ship(member, "twin")
     first, second = archive.lines()
     assert first["clusterID"] == second["clusterID"]
-    assert {key: archive.s3.read(key) for key in archive.objects(first["name"])} == old
+    assert {key: archive.store.read(key) for key in archive.objects(first["name"])} == old
     cause = "unrelated clusters" if disk == "blank" else "has a fork"
     assert cause in refusal(archive, spare, f"--cluster-id={first['clusterID']}")
     assert Gateway(archive.restore(spare, f"--timeline={second['name']}")).keys() == {"twin"}
@@ -261,20 +264,20 @@ def test_damage_is_refused_by_name(cluster, spare, archive):
     for key in "abc":
         ship(member, key)
     member.kill()
-    s3 = archive.s3
+    store = archive.store
     (snapshot,), changes = archive.objects("snapshots"), archive.objects("changes")
     # The others are heartbeats.
     first, middle, last = (next(key for key in changes if revision_in(key) == n) for n in [2, 3, 4])
     (head,) = archive.objects("head")
     damages = {
-        "missing": s3.remove,
-        "altered": s3.alter,
-        "truncated": lambda key: s3.write(key, s3.read(key)[:-9]),
-        "another object": lambda key: s3.write(key, s3.read(first)),
+        "missing": store.remove,
+        "altered": store.alter,
+        "truncated": lambda key: store.write(key, store.read(key)[:-9]),
+        "another object": lambda key: store.write(key, store.read(first)),
     }
     cases = [(key, fault) for key in [snapshot, middle, last] for fault in damages]
     for key, fault in [*cases, (head, "missing")]:
-        good = s3.read(key)
+        good = store.read(key)
         damages[fault](key)
         # Of an object that has gone, only its place in the timeline may be known.
         name = re.sub(r"(?<=snapshots/).*|(?<=changes/\d{20}-).*", "", key)
@@ -283,9 +286,9 @@ def test_damage_is_refused_by_name(cluster, spare, archive):
             archive.run("verify")
         for message in [refusal(archive, spare), verdict.value.message]:
             assert name in message and fault in message, (key, fault, message)
-        s3.write(key, good)
+        store.write(key, good)
 
-    s3.alter(last)
+    store.alter(last)
     assert Gateway(archive.restore(spare, "--revision=2")).keys() == {"a"}
 
 
@@ -300,7 +303,9 @@ def test_a_wrong_key_point_or_location_is_refused(cluster, spare, archive):
     for flag in ["--revision=3", "--time=2020-01-01T00:00:00Z", "--time=2200-01-01T00:00:00Z"]:
         assert re.search("outside the archive.* revisions 1 to 2", refusal(archive, spare, flag))
     assert "give its key" in refusal(archive, spare, "--encryption-key-file=")
-    assert "give the CA" in refusal(archive, spare, "--s3-ca-file=")
+    for option in archive.store.options():
+        if "ca-file" in option:
+            assert "give the CA" in refusal(archive, spare, f"--{option.partition('=')[0]}=")
     with pytest.raises(Refused, match="not empty"):
         archive.run("restore", *bootstrap_flags(member))
     assert Gateway(member).keys() == {"key"}
@@ -308,10 +313,11 @@ def test_a_wrong_key_point_or_location_is_refused(cluster, spare, archive):
     assert "another key" in refusal(archive, spare)
 
 
+@pytest.mark.server
 def test_a_slow_restore_shows_progress_and_can_be_interrupted(cluster, spare, archive):
     ship(start(cluster, archive), "key")
     members = [spare.new_member() for _ in range(2)]
-    with archive.s3.paused():
+    with archive.store.paused():
         slow, interrupted = [
             archive.begin("restore", *bootstrap_flags(each), "--write-out=json") for each in members
         ]

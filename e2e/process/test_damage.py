@@ -144,6 +144,6 @@ def test_a_call_that_meets_damage_stops_the_member(cluster, method):
 def test_a_backup_that_meets_damage_stops_the_member(cluster, archive):
     archive.mount_wrong_credentials()
     member = start_and_damage_a_table(cluster, *archive.member_flags())
-    archive.mount(archive.s3.credentials)
+    archive.mount(archive.store.credentials)
     assert_stops_as_damaged(member)
     assert not archive.objects("snapshots")

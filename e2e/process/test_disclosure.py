@@ -84,7 +84,7 @@ def test_a_cluster_at_work_with_a_proxy_and_backups(leak_check, archive):
     cluster, secret = leak_check.cluster, leak_check.secret
     archive.encrypt()
     leak_check.secrets["the archive's key"] = archive.key
-    leak_check.secrets["the store's key"] = archive.s3.credentials["AWS_SECRET_ACCESS_KEY"]
+    leak_check.secrets["the store's key"] = archive.store.credentials["AWS_SECRET_ACCESS_KEY"]
     leader, learner = (Managed(cluster, flags=archive.member_flags()) for _ in range(2))
     leader.bootstrap(root_password=secret("root's password"), enable_auth=True)
     learner.join(leader)
@@ -106,7 +106,7 @@ def test_a_cluster_at_work_with_a_proxy_and_backups(leak_check, archive):
     wrong = {
         name: secret(f"a wrong {name}") for name in ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
     }
-    archive.mount(archive.s3.credentials | wrong)
+    archive.mount(archive.store.credentials | wrong)
     leader.grpc.call("etcdserverpb.KV/Put", key="aw==")
     wait_for("the backup to fail", lambda: "error" in leader.call("Inspect")["backup"])
     for each in (leader, learner):

@@ -48,7 +48,7 @@ def test_an_archive_is_restored_in_full(cluster, archive, stored):
     for file in folder.glob("objects/**/*"):
         if file.is_file():
             key = f"{archive.prefix}/{file.relative_to(folder / 'objects')}"
-            archive.s3.write(key, file.read_bytes())
+            archive.store.write(key, file.read_bytes())
     assert archive.objects("snapshots") and archive.objects("changes")
     assert "All are intact" in archive.run("verify")
 

@@ -222,7 +222,7 @@ def test_a_recovery_starts_a_new_timeline_beside_the_old(tls_cluster, archive):
     put(old, "mistake")
     wait_until_shipped(old.grpc)
     old.member.kill()
-    objects = {key: archive.s3.read(key) for key in archive.objects()}
+    objects = {key: archive.store.read(key) for key in archive.objects()}
     source = {"location": archive.location(), "encryption_key": archive.key}
 
     restored = Managed(tls_cluster, flags=archive.member_flags())
@@ -243,7 +243,7 @@ def test_a_recovery_starts_a_new_timeline_beside_the_old(tls_cluster, archive):
     first, second = restored.call("ListArchive", **archive.location())["lines"]
     assert [int(line["cluster_id"]) for line in [first, second]] == [CLUSTER_ID, NEW_ID]
     assert first["family"] == second["family"]
-    assert {key: archive.s3.read(key) for key in archive.objects(first["name"])} == objects
+    assert {key: archive.store.read(key) for key in archive.objects(first["name"])} == objects
     newest, earlier = Managed(tls_cluster), Managed(tls_cluster)
     assert newest.call("ListArchive", **archive.location() | {"prefix": "empty"}) == {}
     restore(newest, cluster_id=79, archive=source)
@@ -266,7 +266,9 @@ def test_a_snapshot_is_taken_once_for_each_request(tls_cluster, archive):
         ]
 
     snapshot = take("first")
-    stored = archive.s3.read(snapshot["location"].removeprefix(f"s3://{archive.s3.bucket}/"))
+    stored = archive.store.read(
+        snapshot["location"].removeprefix(archive.store.url("").rstrip("/") + "/")
+    )
     assert int(snapshot["point"]["revision"]) == revision_of(leader.grpc)
     assert int(snapshot["size"]) == len(stored)
     assert snapshot["sha256"] == hashlib.sha256(stored).hexdigest()
@@ -360,9 +362,9 @@ def test_imported_leases_wait_and_their_end_at_the_source_is_no_write(tls_cluste
 def test_a_snapshot_of_etcd_is_imported_from_a_file_or_a_bucket(tls_cluster, archive, etcd):
     file = tls_cluster.folder / "etcd.db"
     etcdctl(etcd, "snapshot", "save", str(file), user=ROOT_USER)
-    archive.s3.write(f"{archive.prefix}/etcd.db", file.read_bytes())
-    archive.s3.write(f"{archive.prefix}/altered.db", file.read_bytes())
-    archive.s3.alter(f"{archive.prefix}/altered.db")
+    archive.store.write(f"{archive.prefix}/etcd.db", file.read_bytes())
+    archive.store.write(f"{archive.prefix}/altered.db", file.read_bytes())
+    archive.store.alter(f"{archive.prefix}/altered.db")
     in_bucket = {"location": archive.location(), "path": "etcd.db"}
     for source, wrong_paths in [
         ({"path": str(file)}, [f"{file}.absent"]),

@@ -103,10 +103,11 @@ def test_a_quiet_cluster_is_restored_to_the_present(cluster, spare, archive):
         assert Gateway(archive.restore(spare, "--time", moment)).keys() == {"key"}
 
 
+@pytest.mark.iam
 def test_a_locked_bucket_that_allows_no_deletion_gets_one_version_of_each_object(
     cluster, spare, archive
 ):
-    s3 = archive.s3
+    s3 = archive.store
     with s3.locked_bucket():
         archive.url = f"s3://{s3.bucket}/{archive.prefix}"
         archive.mount(s3.credentials_for("s3:ListBucket", "s3:GetObject", "s3:PutObject"))

@@ -13,7 +13,7 @@ from e2e.process.members import QUORATE, Cluster, Member
 from e2e.process.rpc import Connection
 from e2e.process.runbooks import ROOT_USER, add_member, enable_auth, promote
 from e2e.process.samples import LASTING_TOKENS, add_samples, dump_data, password_of
-from e2e.s3 import S3Server
+from e2e.storage.s3 import S3Server
 from e2e.upgrade import previous
 from e2e.upgrade.clients import WRITTEN, Traffic, write_of
 from e2e.waiting import wait_for

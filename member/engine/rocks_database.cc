@@ -30,6 +30,8 @@ class LogRelay final : public rocksdb::Logger {
     if (files_->retired() || files_->starved()) return;
     char text[512];
     std::vsnprintf(text, sizeof text, format, arguments);
+    // This is said of each file that a restore or a snapshot has built.
+    if (std::string_view(text).find("opened without unique ID") != std::string_view::npos) return;
     LogInfo("the state database reports text={}", text);
   }
 

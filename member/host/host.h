@@ -69,6 +69,7 @@ class Host {
   void ExtendInspect(std::function<void(admin::v1::InspectResponse&)> describe) {
     describers_.push_back(std::move(describe));
   }
+  const replica::Options& options() const { return options_; }
   replica::Environment& environment() { return environment_; }
   const replica::Environment& environment() const { return environment_; }
 

@@ -22,6 +22,7 @@ inline constexpr char kWalFolder[] = "wal";
 //   wal/       the Raft log
 //   state/     the engine
 //   scratch    downloads, during a restore or while a standby reads its source
+//   verifying-INCARNATION/  a restore of the backup, while it is being tested
 //   reserve    space for when the disk is full (base/reserve.h)
 //   wal-stamp  tells the log from a copy of it (wal_stamps.h)
 //   lock

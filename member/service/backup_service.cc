@@ -138,9 +138,11 @@ BackupService::BackupService(rpc::Router& router, host::Host& host,
     : host_(host),
       shipper_(host, backup, OpenBucket(backup, stop_shipping_.get_token())),
       restorer_(host, {bucket::Open, restore::GrpcSurvivorDialer(std::move(peer_credentials))},
-                stop_.get_token()) {
+                stop_.get_token()),
+      verifier_(host, shipper_, backup) {
   host.ExtendInspect([this](wire::InspectResponse& view) {
     *view.mutable_backup() = shipper_.Status();
+    if (const auto last = verifier_.Last()) *view.mutable_backup()->mutable_verification() = *last;
     restorer_.Describe(view);
   });
   Add<wire::RefoundRequest, wire::RefoundResponse>(
@@ -178,6 +180,7 @@ BackupService::BackupService(rpc::Router& router, host::Host& host,
 
 void BackupService::BeginStop() {
   stop_.request_stop();
+  verifier_.Stop();
   shipper_.BeginStop();
 }
 
@@ -199,6 +202,15 @@ void BackupService::Report(metrics::Page& page) const {
   page.Gauge("quorate_backup_last_snapshot_timestamp_seconds",
              "When the archive's newest snapshot was taken, since 1970. Zero if it has none.",
              static_cast<double>(status.snapshot_time_ms()) / 1000);
+  const std::optional<wire::Verification> last = verifier_.Last();
+  if (!last) return;
+  page.Gauge("quorate_backup_verify_failing", "Whether the last scheduled restore failed.",
+             !last->error().empty());
+  page.Gauge("quorate_backup_verify_due", "Whether a scheduled restore is due or running.",
+             verifier_.IsDue());
+  page.Gauge("quorate_backup_last_verified_timestamp_seconds",
+             "When a scheduled restore last succeeded, since 1970. Zero if none has.",
+             static_cast<double>(last->succeeded_ms()) / 1000);
 }
 
 }  // namespace quorate::service

@@ -6,13 +6,14 @@
 
 #include "member/backup/archive/writing/shipper.h"
 #include "member/backup/restore/restorer.h"
+#include "member/backup/restore/verifier.h"
 #include "member/common/metrics/page.h"
 #include "member/common/rpc/router.h"
 
 namespace quorate::service {
 
-// Serves the Admin calls for backup, restore and disaster recovery, and owns the shipper and the
-// restorer. Use it from the event loop, and destroy it after the loop has ended.
+// Serves the Admin calls for backup, restore and disaster recovery, and owns the shipper, the
+// restorer and the verifier. Use it from the event loop, and destroy it after the loop has ended.
 //
 // These calls make the member connect to other systems with its own credentials, or export all its
 // data. So only the admin listener serves them.
@@ -40,6 +41,7 @@ class BackupService {
   std::stop_source stop_shipping_;
   archive::Shipper shipper_;
   restore::Restorer restorer_;
+  restore::Verifier verifier_;
   int probes_ = 0;
 };
 

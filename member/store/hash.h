@@ -24,6 +24,14 @@ class HistoryHash {
   // that revision. etcd counts the record as a live key for ever.
   HistoryHash(const Store& store, Revision revision, Revision bump = 0);
 
+  // Of only the keys that are live at `revision`, so it is the same however the view was compacted.
+  HistoryHash(std::shared_ptr<const engine::Reader> view, Revision revision)
+      : view_(std::move(view)),
+        revision_(revision),
+        compacted_(revision),
+        bump_(0),
+        replacing_from_(0) {}
+
   // Any thread may call it. `everything` also includes leases, alarms, users and roles.
   absl::StatusOr<uint32_t> Compute(bool everything) const;
 

@@ -25,7 +25,7 @@ from e2e.process.archives import (
 from e2e.process.clients import Grpc, etcdctl, leader_of
 from e2e.process.members import QUORATE, ROOT, Cluster, Member, initial_cluster
 from e2e.real_etcd import ETCD, ETCDUTL
-from e2e.s3 import S3Server
+from e2e.storage.s3 import S3Server
 from e2e.usage import process_cpu_seconds
 from tests.bench.generator import LoadFailed, send
 from tests.bench.measure import peak_memory, run_load

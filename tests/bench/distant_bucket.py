@@ -18,7 +18,7 @@ from select import select
 
 from e2e.process.archives import Archive, bootstrap_flags
 from e2e.process.members import HOST, ROOT, Cluster
-from e2e.s3 import S3Server
+from e2e.storage.s3 import S3Server
 from tests.bench.backup import scratch, time_restore
 from tests.bench.report import summary
 from tests.bench.setting import file_system
@@ -61,7 +61,7 @@ def fill(archive: Archive, folder: Path, hours: int, rate: int) -> None:
     subprocess.run([AGE_ARCHIVE, folder, str(hours), str(rate), str(KEYS)], check=True)
     files = [file for file in folder.rglob("*") if file.is_file()]
     for file in files:
-        archive.s3.write(f"{archive.prefix}/{file.relative_to(folder)}", file.read_bytes())
+        archive.store.write(f"{archive.prefix}/{file.relative_to(folder)}", file.read_bytes())
     kinds = Counter(
         "merged" if "-merged-" in file.name else file.parent.name
         for file in files

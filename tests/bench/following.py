@@ -16,7 +16,7 @@ from e2e.process.members import QUORATE, ROOT, Cluster, Member
 from e2e.process.rpc import Connection
 from e2e.process.standbys import follow_flags, promote, wait_for_status, wait_until_proven
 from e2e.real_etcd import ETCD, ETCDUTL
-from e2e.s3 import S3Server
+from e2e.storage.s3 import S3Server
 from tests.bench.backup import KEYS, RESTORED_VALUE_BYTES, new_archive, restore, scratch
 from tests.bench.generator import running, send
 from tests.bench.measure import cpu_seconds_once_quiet, peak_memory

@@ -17,7 +17,7 @@ from e2e.process.archives import Archive, backup_status, bootstrap_flags
 from e2e.process.clients import Gateway, Grpc, Refused, leader_of
 from e2e.process.members import QUORATE, ROOT, Member
 from e2e.process.rpc import Connection
-from e2e.s3 import S3Server
+from e2e.storage.s3 import S3Server
 from e2e.waiting import wait_for
 from tests.bench.backup import new_archive, scratch, time_restore
 from tests.bench.generator import LoadFailed, Overloaded, running, send

@@ -24,6 +24,7 @@ std::span<const Target> Targets();
 extern const Target kWebSocket, kGzip, kJsonRequest;
 extern const Target kHttp, kHttpLimits, kCalls, kChannel, kPeerFrames, kHandshake, kLog, kBolt,
     kSnapshot, kSealed, kArchive, kArchiveNames, kS3Answers, kS3Place, kUrl, kSchedule, kDuration,
-    kInteger, kQuantity, kToken, kJwt, kCertificates, kSourceEvents;
+    kInteger, kQuantity, kToken, kJwt, kCertificates, kSourceEvents, kAzureListing, kOauthToken,
+    kArchiveUrl;
 
 }  // namespace quorate::fuzz

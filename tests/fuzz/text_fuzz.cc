@@ -1,11 +1,13 @@
-// Short texts from flags, resources and S3.
+// Short texts from flags, resources and object storage.
 #include <absl/strings/ascii.h>
 #include <absl/time/time.h>
 
 #include <cmath>
 
+#include "member/backup/bucket/azure_formats.h"
 #include "member/backup/bucket/endpoint.h"
 #include "member/backup/bucket/s3_xml.h"
+#include "member/backup/bucket/tokens.h"
 #include "member/common/base/quote.h"
 #include "member/common/base/schedule.h"
 #include "member/common/flags/go_syntax.h"
@@ -150,8 +152,55 @@ Inputs S3AnswerSeeds() {
       "<Result><UploadId>id</UploadId></Result>"};
 }
 
+bool RunAzureListing(std::string_view input) {
+  const auto page = bucket::ParseBlobPage(input);
+  if (!page.ok()) return false;
+  const auto cut = bucket::ParseBlobPage(input.substr(0, Choose(input, 0, input.size())));
+  QUORATE_CHECK(
+      !cut.ok() || (cut->objects.size() == page->objects.size() && cut->next == page->next),
+      "a part has passed for the whole");
+  return true;
+}
+
+Inputs AzureListingSeeds() {
+  return {
+      "<EnumerationResults><Blobs><Blob><Name>a&amp;b</Name><Properties><Last-Modified>Mon, 04 Jan "
+      "2027 10:00:00 GMT</Last-Modified><Content-Length>7</Content-Length></Properties></Blob>"
+      "<BlobPrefix><Name>p/</Name></BlobPrefix></Blobs><NextMarker>t</NextMarker>"
+      "</EnumerationResults>"};
+}
+
+// A token is safe to put into a header.
+bool RunOauthToken(std::string_view input) {
+  const absl::Status refusal =
+      bucket::ParseToken({.code = 400, .body = std::string(input)}, {}).status();
+  QUORATE_CHECK(!refusal.ok() && Message(refusal).size() < 4000, "{}", refusal.ToString());
+  const auto token = bucket::ParseToken({.code = 200, .body = std::string(input)}, {});
+  if (!token.ok()) return false;
+  QUORATE_CHECK(bucket::FitsInHeader(token->value) && token->expiry > WallTime(), "{}",
+                Quoted(input));
+  return true;
+}
+
+Inputs OauthTokenSeeds() {
+  return {R"({"access_token": "a.b", "expires_in": 3599, "error_description": "e"})"};
+}
+
+bool RunArchiveUrl(std::string_view input) {
+  admin::v1::Location location;
+  if (!bucket::SetUrl(input, location).ok()) return false;
+  const std::string url = bucket::UrlOf(location);
+  QUORATE_CHECK(url == input || url == std::string(input) + "/", "{}", Quoted(input));
+  return bucket::Open({.location = location}).ok();
+}
+
+Inputs ArchiveUrlSeeds() { return {"s3://b/p", "gs://b", "file:///mnt/a b/"}; }
+
 }  // namespace
 
+const Target kAzureListing = {"azure-listing", RunAzureListing, AzureListingSeeds};
+const Target kOauthToken = {"oauth-token", RunOauthToken, OauthTokenSeeds};
+const Target kArchiveUrl = {"archive-url", RunArchiveUrl, ArchiveUrlSeeds};
 const Target kUrl = {"url", RunUrl, UrlSeeds};
 const Target kSchedule = {"schedule", RunSchedule, ScheduleSeeds};
 const Target kDuration = {"duration", RunDuration, DurationSeeds};

@@ -1,12 +1,8 @@
-// Finds the credentials for S3. The first of these that is set counts:
-//
-//   1. Options::credentials_folder
-//   2. the location's keys
-//   3. AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN
-//   4. AWS_WEB_IDENTITY_TOKEN_FILE and AWS_ROLE_ARN, for STS
-//   5. AWS_CONTAINER_CREDENTIALS_RELATIVE_URI or AWS_CONTAINER_CREDENTIALS_FULL_URI
+// What the credentials of all providers have in common.
 #pragma once
 
+#include <algorithm>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -16,43 +12,73 @@
 
 namespace quorate::bucket {
 
-// An environment variable, without surrounding white space. Empty if it is not set.
+// These three leave out a byte order mark and surrounding white space.
+std::string Trimmed(std::string_view text);
+absl::StatusOr<std::string> ReadTrimmed(const std::string& path);
+// Empty if the variable is not set.
 std::string GetEnv(const char* name);
 
-struct AccessKeys {
-  std::string id;
-  std::string secret;
-  std::string session_token;
-};
+// A line break would allow header injection.
+bool FitsInHeader(std::string_view text);
 
-// Keys that expire.
-struct IssuedKeys {
-  AccessKeys keys;
+// The file `name` if there is a folder of credentials, or else `given`, or else the variable
+// `name`. Only the last two may be empty.
+absl::StatusOr<std::string> FindCredential(const Options& options, const char* name,
+                                           const std::string& given);
+
+template <typename Value>
+struct Issued {
+  Value value;
   WallTime expiry;
 };
 
-// Thread-safe.
-class CredentialProvider {
+// Names the issuer in an error.
+template <typename Value>
+absl::StatusOr<Value> WithIssuer(const std::string& url, absl::StatusOr<Value> issued) {
+  if (issued.ok()) return issued;
+  return absl::Status(issued.status().code(), fmt::format("cannot get credentials from {}: {}", url,
+                                                          Message(issued.status())));
+}
+
+// Keeps a credential that expires, and renews it in time. Thread-safe.
+template <typename Value>
+class Renewed {
  public:
-  CredentialProvider(const Options& options, std::string region, HttpClient& http)
-      : options_(options), region_(std::move(region)), http_(http) {}
+  // It gets a request that has only its timeouts and its CAs.
+  using Fetch = std::function<absl::StatusOr<Issued<Value>>(HttpRequest)>;
 
-  // `model` gives the timeouts and the CAs for the request that fetches keys, if one is needed.
-  absl::StatusOr<AccessKeys> Keys(const HttpRequest& model);
+  absl::StatusOr<Value> Get(const Fetch& fetch, const HttpRequest& model) {
+    const std::lock_guard lock(mutex_);
+    const WallTime now = WallTime::clock::now();
+    if (issued_ && now < renewal_) return issued_->value;
+    const bool valid = issued_ && now < issued_->expiry;
+    absl::StatusOr<Issued<Value>> fresh =
+        fetch({.ca_pem = model.ca_pem,
+               .deadline = valid ? Instant::clock::now() + kRenewalTimeout : model.deadline,
+               .timeout = model.timeout,
+               .stop = model.stop});
+    if (fresh.ok()) {
+      issued_ = *std::move(fresh);
+    } else if (!valid) {
+      return fresh.status();
+    }
+    renewal_ = issued_->expiry - std::min<Duration>((issued_->expiry - now) / 2, kRenewalLead);
+    return issued_->value;
+  }
 
-  // Drops the cached keys from STS or the container agent. Returns whether there were any.
-  bool DropCachedKeys();
+  // Returns whether there was a credential.
+  bool Drop() {
+    const std::lock_guard lock(mutex_);
+    return std::exchange(issued_, std::nullopt).has_value();
+  }
 
  private:
-  absl::StatusOr<AccessKeys> FetchedKeys(const HttpRequest& model);
-  absl::StatusOr<IssuedKeys> Fetch(const HttpRequest& model);
-
-  const Options& options_;
-  const std::string region_;
-  HttpClient& http_;
+  static constexpr std::chrono::minutes kRenewalLead{5};
+  // While the old credential is still valid, a renewal may delay a request at most this long.
+  static constexpr std::chrono::seconds kRenewalTimeout{2};
 
   std::mutex mutex_;
-  std::optional<IssuedKeys> issued_;
+  std::optional<Issued<Value>> issued_;
   WallTime renewal_;
 };
 

@@ -55,9 +55,10 @@ struct EndpointUrl {
 
 absl::StatusOr<EndpointUrl> ParseEndpointUrl(const std::string& text) {
   // The error does not show the text, because it may hold a password.
-  if (text.find('@') != std::string::npos) {
+  if (text.find_first_of("@=") != std::string::npos) {
     return absl::InvalidArgumentError(
-        "the endpoint has a user name; remove it, and give the credentials separately");
+        "the endpoint has a user name or a parameter; remove it, and give the credentials "
+        "separately");
   }
   const std::unique_ptr<CURLU, void (*)(CURLU*)> handle(curl_url(), curl_url_cleanup);
   const auto part = [&handle](CURLUPart which) {

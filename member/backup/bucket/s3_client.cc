@@ -3,144 +3,58 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
 #include <absl/strings/match.h>
-#include <openssl/evp.h>
-#include <openssl/md5.h>
 
-#include <algorithm>
-#include <condition_variable>
-
-#include "member/backup/bucket/s3_xml.h"
-#include "member/common/base/check.h"
-#include "member/common/base/disk.h"
 #include "member/common/base/hash.h"
-#include "member/common/base/random.h"
-#include "member/common/base/text_file.h"
 
 namespace quorate::bucket {
 namespace {
 
-constexpr std::chrono::milliseconds kFirstPause{50};
-constexpr std::chrono::seconds kLongestPause{2};
-constexpr std::chrono::milliseconds kCleanupTimeout{500};
-
-std::string Md5InBase64(std::string_view bytes) {
-  std::string digest(MD5_DIGEST_LENGTH, '\0');
-  const int status =
-      EVP_Digest(bytes.data(), bytes.size(), reinterpret_cast<unsigned char*>(digest.data()),
-                 nullptr, EVP_md5(), nullptr);
-  QUORATE_CHECK(status == 1, "OpenSSL has no MD5");
-  return absl::Base64Escape(digest);
-}
-
-absl::StatusOr<std::string> ReadCaPem(const Options& options) {
-  if (options.ca_file.empty())
-    return std::string(StripBomAndNewlines(options.location.authority()));
-  const absl::StatusOr<std::string> pem = SystemDisk().Read(options.ca_file);
-  if (pem.ok() && !StripBomAndNewlines(*pem).empty()) {
-    const absl::Status valid = CheckPem(options.ca_file, *pem);
-    if (!valid.ok()) return absl::FailedPreconditionError(valid.message());
-    return std::string(StripBomAndNewlines(*pem));
+void Sign(const AccessKeys& keys, const std::string& region, HttpRequest& http) {
+  http.region = region;
+  http.access_key_id = keys.id;
+  http.secret_access_key = keys.secret;
+  http.headers.push_back("x-amz-content-sha256: " + absl::BytesToHexString(Sha256(http.body)));
+  if (!keys.session_token.empty()) {
+    http.headers.push_back("x-amz-security-token: " + keys.session_token);
   }
-  return absl::FailedPreconditionError(
-      fmt::format("{}; provide the CA's certificate in PEM",
-                  pem.ok() ? options.ca_file + " is empty" : std::string(Message(pem.status()))));
-}
-
-// Sleeps between half of `longest` and all of it. The jitter keeps clients from retrying together.
-void Pause(Duration longest, const std::stop_token& stop) {
-  const Duration pause = longest / 2 + Duration(SystemRandom().Next() % (longest / 2).count());
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, stop, pause, [] { return false; });
 }
 
 }  // namespace
 
-bool IsOutage(const absl::Status& status) {
-  return absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status);
-}
-
-std::string S3Client::Describe(std::string_view key) const {
-  return fmt::format("s3://{}/{}{}", endpoint_.bucket, endpoint_.prefix, key);
-}
-
-absl::Status S3Client::Explain(std::string_view action, std::string_view key,
-                               const absl::Status& status) const {
-  if (status.ok()) return status;
-  const bool has_remedy = absl::StrContains(status.message(), "; ") || !IsOutage(status);
-  return {status.code(),
-          fmt::format("cannot {} {} at {}: {}{}", action, Describe(key), endpoint_.base_url,
-                      Message(status),
-                      has_remedy ? "" : "; check the endpoint and the object storage service")};
-}
-
-absl::StatusOr<HttpResponse> S3Client::Send(const S3Request& request,
-                                            const std::function<bool()>& made_progress) {
-  const Instant deadline =
-      Instant::clock::now() + (request.is_cleanup ? kCleanupTimeout : options_.timeout);
-  absl::StatusOr<HttpResponse> response = Attempt(request, deadline);
-  for (Duration pause = kFirstPause; IsOutage(response.status()) && !request.is_cleanup;
-       pause = std::min<Duration>(2 * pause, kLongestPause)) {
-    if ((made_progress && made_progress()) || Instant::clock::now() + pause >= deadline) break;
-    Pause(pause, options_.stop);
-    absl::StatusOr<HttpResponse> next = Attempt(request, deadline);
-    // A timeout of the last attempt is less informative than the error before it.
-    if (!absl::IsDeadlineExceeded(next.status())) response = std::move(next);
-  }
-  return response;
-}
-
-absl::StatusOr<HttpRequest> S3Client::Prepare(const S3Request& request, Instant deadline) {
-  HttpRequest http{.deadline = deadline,
-                   .timeout = request.is_cleanup ? kCleanupTimeout : options_.timeout,
-                   .stop = request.is_cleanup ? std::stop_token() : options_.stop};
-  QUORATE_ASSIGN_OR_RETURN(http.ca_pem, ReadCaPem(options_));
+absl::Status S3Client::Authorize(const Request& request, HttpRequest& http) {
   QUORATE_ASSIGN_OR_RETURN(const AccessKeys keys, credentials_.Keys(http));
-  http.region = endpoint_.region;
-  http.access_key_id = keys.id;
-  http.secret_access_key = keys.secret;
-
-  http.method = request.method;
-  // libcurl signs the URL as it is, so it must be in S3's canonical form.
-  http.url = request.key ? endpoint_.UrlOf(*request.key) : endpoint_.bucket_url;
-  if (!request.query.empty()) http.url += "?" + QueryString(request.query);
-  http.body = request.body;
-  http.receive = request.receive;
-  http.headers = request.headers;
-  http.headers.push_back("x-amz-content-sha256: " + absl::BytesToHexString(Sha256(request.body)));
-  if (!keys.session_token.empty()) {
-    http.headers.push_back("x-amz-security-token: " + keys.session_token);
-  }
-  if (request.method == "PUT" || request.method == "POST") {
-    http.headers.emplace_back("Content-Type: application/octet-stream");
-  }
-  if (request.needs_md5 || (request.method == "PUT" && always_md5_)) {
-    http.headers.push_back("Content-MD5: " + Md5InBase64(request.body));
-  }
-  return http;
+  Sign(keys, endpoint().region, http);
+  if (request.method == "PUT" && always_md5_) http.headers.push_back(Md5Header(request.body));
+  return absl::OkStatus();
 }
 
-absl::StatusOr<HttpResponse> S3Client::Attempt(const S3Request& request, Instant deadline) {
-  bool renewed = false;
-  bool added_md5 = false;
-  while (true) {
-    QUORATE_ASSIGN_OR_RETURN(const HttpRequest http, Prepare(request, deadline));
-    QUORATE_ASSIGN_OR_RETURN(HttpResponse response, http_.Send(http));
-    absl::Status error = ErrorInResponse(response);
-    if (error.ok()) {
-      if (request.check) QUORATE_RETURN_IF_ERROR(request.check(response));
-      return response;
-    }
-    if (absl::IsUnauthenticated(error) && !renewed && credentials_.DropCachedKeys()) {
-      renewed = true;
-    } else if (absl::StrContains(absl::AsciiStrToLower(error.message()), "content-md5") &&
-               !added_md5) {
-      added_md5 = true;
-      always_md5_ = true;
-    } else {
-      return error;
-    }
+bool S3Client::Adapt(const absl::Status& refusal) {
+  if (absl::IsUnauthenticated(refusal)) return credentials_.DropCachedKeys();
+  if (!absl::StrContains(absl::AsciiStrToLower(refusal.message()), "content-md5")) return false;
+  always_md5_ = true;
+  return true;
+}
+
+absl::Status GcsClient::Authorize(const Request& request, HttpRequest& http) {
+  const admin::v1::Location& given = options().location;
+  QUORATE_ASSIGN_OR_RETURN(const std::string id,
+                           FindCredential(options(), "GCS_ACCESS_KEY_ID", given.access_key_id()));
+  QUORATE_ASSIGN_OR_RETURN(
+      const std::string secret,
+      FindCredential(options(), "GCS_SECRET_ACCESS_KEY", given.secret_access_key()));
+  if (id.empty() != secret.empty()) {
+    return absl::FailedPreconditionError(
+        "an HMAC key needs both GCS_ACCESS_KEY_ID and GCS_SECRET_ACCESS_KEY");
   }
+  if (request.method == "PUT") http.headers.push_back(Md5Header(request.body));
+  if (id.empty())
+    return AddToken(token_, std::bind_front(GoogleToken, std::ref(http_client())), http);
+  Sign({id, secret}, endpoint().region, http);
+  return absl::OkStatus();
+}
+
+bool GcsClient::Adapt(const absl::Status& refusal) {
+  return absl::IsUnauthenticated(refusal) && token_.Drop();
 }
 
 }  // namespace quorate::bucket

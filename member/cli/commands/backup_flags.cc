@@ -41,7 +41,11 @@ void AddOptional(CLI::App& command, const char* name, const char* placeholder,
 
 CLI::App& AddVerb(CLI::App& app, const char* name, const char* help, BackupArguments& given) {
   CLI::App& command = *app.add_subcommand(name, help);
-  command.add_option("LOCATION", given.location, "s3://BUCKET/PREFIX")->required();
+  command
+      .add_option(
+          "LOCATION", given.location,
+          "s3://BUCKET/PREFIX, gs://BUCKET/PREFIX, azblob://CONTAINER/PREFIX or file:///PATH")
+      ->required();
   AddArchiveFlags(command, given.member);
   AddOptional(command, "--cluster-id", "HEX", given.cluster,
               "Selects a cluster, if several clusters share the prefix.");
@@ -132,9 +136,8 @@ absl::StatusOr<BackupCommand> ToBackupCommand(BackupCommand::Verb verb, BackupAr
 absl::StatusOr<BackupCommand> ReadBackupCommand(std::span<const std::string_view> arguments,
                                                 WallTime now) {
   BackupArguments given;
-  CLI::App app(
-      "Lists, verifies, restores and prunes the continuous backup (the archive) in an S3 bucket.",
-      "quorate backup");
+  CLI::App app("Lists, verifies, restores and prunes the continuous backup (the archive).",
+               "quorate backup");
   app.option_defaults()->take_last();
   app.require_subcommand(1);
   const CLI::App& list = AddVerb(app, "list", "Show which points can be restored.", given);

@@ -65,8 +65,10 @@ void AddMemberFlag(CLI::App& command, const std::string& name, Settings& setting
 
 void AddArchiveFlags(CLI::App& command, Settings& settings) {
   for (const char* flag :
-       {"backup-s3-endpoint", "backup-s3-region", "backup-s3-path-style", "backup-s3-ca-file",
-        "backup-s3-credentials-dir", "backup-encryption-key-file"}) {
+       {"backup-storage-endpoint", "backup-storage-account", "backup-storage-ca-file",
+        "backup-storage-credentials-dir", "backup-s3-endpoint", "backup-s3-region",
+        "backup-s3-path-style", "backup-s3-ca-file", "backup-s3-credentials-dir",
+        "backup-encryption-key-file"}) {
     AddMemberFlag(command, flag, settings, "backup-");
   }
 }
@@ -75,10 +77,9 @@ absl::Status SetArchiveUrl(const std::string& url, const std::string& source, Se
   admin::v1::Location location;
   if (const absl::Status valid = bucket::SetUrl(url, location); !valid.ok()) {
     return absl::InvalidArgumentError(
-        fmt::format("{}; the endpoint's URL goes in --s3-endpoint", Message(valid)));
+        fmt::format("{}; the endpoint's URL goes in --storage-endpoint", Message(valid)));
   }
-  settings.given["backup-s3-bucket"] = {location.bucket(), source};
-  settings.given["backup-s3-prefix"] = {location.prefix(), source};
+  settings.given["backup-url"] = {url, source};
   return absl::OkStatus();
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "member/cli/config/backup_checks.h"
 #include "member/cli/config/flags.h"
 #include "member/cli/config/initial_cluster.h"
 #include "member/cli/config/memory_sizes.h"
@@ -176,48 +177,6 @@ const char* FlagsError(const Config& config, const Settings& settings) {
   }
   const char* error = ClientTlsError(config);
   return error != nullptr ? error : PeerTlsError(config);
-}
-
-absl::Status CheckBackup(const Config& config, const Settings& settings) {
-  if (config.backup) return bucket::Open(config.backup->storage).status();
-  // Without this error, the user would believe that backups are running.
-  for (const auto& [name, setting] : settings.given) {
-    if (!name.starts_with("backup-") || setting.text.empty()) continue;
-    return absl::InvalidArgumentError(
-        fmt::format("{} needs --backup-s3-bucket, which turns backup on", setting.source));
-  }
-  return absl::OkStatus();
-}
-
-absl::Status CheckFollow(const Config& config, const Settings& settings) {
-  const follow::Settings& follow = config.follow;
-  if (follow.archive && !follow.endpoints.empty()) {
-    return absl::InvalidArgumentError(
-        "--follow-endpoints and --follow-archive exclude each other; drop one");
-  }
-  if (AnyTls(follow.endpoints) && !std::ranges::all_of(follow.endpoints, &net::Url::tls)) {
-    return absl::InvalidArgumentError("--follow-endpoints must be all https, or all http");
-  }
-  if (follow.archive && config.backup &&
-      follow.archive->location.bucket() == config.backup->storage.location.bucket() &&
-      follow.archive->location.endpoint() == config.backup->storage.location.endpoint() &&
-      absl::StripSuffix(follow.archive->location.prefix(), "/") ==
-          absl::StripSuffix(config.backup->storage.location.prefix(), "/")) {
-    return absl::InvalidArgumentError(
-        "a standby cannot back up to the archive that it follows; give --backup-s3-prefix another "
-        "folder");
-  }
-  // Without this error, a cluster that was meant to be a standby would start empty and take writes.
-  for (const auto& [name, setting] : settings.given) {
-    if (!name.starts_with("follow-") || setting.text.empty()) continue;
-    const bool of_archive = name == "follow-archive" || name.starts_with("follow-s3-") ||
-                            name == "follow-encryption-key-file";
-    if (of_archive ? follow.archive.has_value() : !follow.endpoints.empty()) continue;
-    if (name == "follow-require-auth" && follow.archive) continue;
-    return absl::InvalidArgumentError(fmt::format(
-        "{} needs {}", setting.source, of_archive ? "--follow-archive" : "--follow-endpoints"));
-  }
-  return absl::OkStatus();
 }
 
 // A script that expands an unset variable gives these an empty value, which etcd accepts.

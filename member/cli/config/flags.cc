@@ -178,7 +178,12 @@ Setter IntoBothTls(Parse parse, Field field) {
   };
 }
 
-// This is the first backup flag in the table. It creates the settings that the others fill in.
+// These two come first among the backup flags. They create the settings that the others fill in.
+absl::Status SetBackupUrl(std::string_view text, Config& config) {
+  if (text.empty()) return absl::OkStatus();
+  return bucket::SetUrl(text, config.backup.emplace().storage.location);
+}
+
 absl::Status SetBucket(std::string_view text, Config& config) {
   if (!text.empty()) config.backup.emplace().storage.location.set_bucket(std::string(text));
   return absl::OkStatus();
@@ -205,14 +210,14 @@ bucket::Options* SourceBucket(Config& config) {
 
 Setter IntoBucket(BucketOf bucket, std::string bucket::Options::* field) {
   return [=](std::string_view text, Config& config) {
-    if (bucket(config) != nullptr) bucket(config)->*field = text;
+    if (bucket(config) != nullptr && !text.empty()) bucket(config)->*field = text;
     return absl::OkStatus();
   };
 }
 
 Setter IntoLocation(BucketOf bucket, std::string* (Location::*field)()) {
   return [=](std::string_view text, Config& config) {
-    if (bucket(config) != nullptr) *(bucket(config)->location.*field)() = text;
+    if (bucket(config) != nullptr && !text.empty()) *(bucket(config)->location.*field)() = text;
     return absl::OkStatus();
   };
 }
@@ -234,6 +239,11 @@ Setter IntoPathStyle(BucketOf bucket) {
 absl::Status SetSourceArchive(std::string_view text, Config& config) {
   if (text.empty()) return absl::OkStatus();
   return bucket::SetUrl(text, config.follow.archive.emplace().location);
+}
+
+absl::StatusOr<std::optional<Schedule>> ScheduleOrNever(std::string_view text) {
+  if (text.empty()) return std::nullopt;
+  return Schedule::Parse(text);
 }
 
 // Zero is refused: a user may mean "keep everything", and would lose everything.
@@ -443,7 +453,19 @@ std::span<const Flag> AllFlags() {
       {"bcrypt-cost", "COST", "10", "The cost of hashing a password.",
        SetBcryptCost},
 
-      {"backup-s3-bucket", "NAME", "", "Back up continuously to this bucket.", SetBucket},
+      {"backup-url", "URL", "", "Back up continuously to this s3://, gs://, azblob:// or file:// URL.",
+       SetBackupUrl},
+      {"backup-s3-bucket", "NAME", "", "Or to this S3 bucket.", SetBucket},
+      {"backup-storage-endpoint", "URL", "", "The storage service. The default is the provider's own.",
+       IntoLocation(BackupBucket, &Location::mutable_endpoint)},
+      {"backup-storage-account", "NAME", "",
+       "Azure's storage account. The default is AZURE_STORAGE_ACCOUNT.",
+       IntoLocation(BackupBucket, &Location::mutable_account)},
+      {"backup-storage-ca-file", "PATH", "", "The CAs to trust for it, instead of the system's CAs.",
+       IntoBucket(BackupBucket, &bucket::Options::ca_file)},
+      {"backup-storage-credentials-dir", "PATH", "",
+       "A folder with a file in place of each variable that holds a credential.",
+       IntoBucket(BackupBucket, &bucket::Options::credentials_folder)},
       {"backup-s3-prefix", "PATH", "", "The archive's folder in the bucket.",
        IntoLocation(BackupBucket, &Location::mutable_prefix)},
       {"backup-s3-endpoint", "URL", "", "The URL of the S3-compatible service. The default is AWS.",
@@ -460,11 +482,18 @@ std::span<const Flag> AllFlags() {
       {"backup-s3-credentials-dir", "PATH", "",
        "A folder with the files AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. The default is AWS_*.",
        IntoBucket(BackupBucket, &bucket::Options::credentials_folder)},
+      {"backup-s3-sse", "ALGORITHM", "", "Server-side encryption: AES256, aws:kms or aws:kms:dsse.",
+       IntoLocation(BackupBucket, &Location::mutable_sse_algorithm)},
+      {"backup-s3-sse-kms-key-id", "ID", "", "The KMS key for it. The default is the account's.",
+       IntoLocation(BackupBucket, &Location::mutable_sse_kms_key_id)},
       {"backup-encryption-key-file", "PATH", "",
        "The archive's encryption key: random text of 32 characters or more.",
        IntoBackup(Text, &archive::Settings::encryption_key_file)},
       {"backup-schedule", "CRON", "0 */6 * * *", "When to take full snapshots, in UTC.",
        IntoBackup(Schedule::Parse, &archive::Settings::schedule)},
+      {"backup-verify-schedule", "CRON", "",
+       "When to restore the newest point, compare it and throw it away. The default is never.",
+       IntoBackup(ScheduleOrNever, &archive::Settings::verify_schedule)},
       {"backup-retention", "DURATION", "168h", "How far back every point can be restored.",
        IntoBackup(BackupRetention, &archive::Settings::retention)},
       {"backup-backlog-bytes", "BYTES", "0",
@@ -481,8 +510,16 @@ std::span<const Flag> AllFlags() {
        Into(Time(seconds(1), 1, 3600), &Config::follow, &follow::Settings::quiet_time)},
       {"follow-require-auth", "", "false", "Copy nothing from a source that has auth off.",
        Into(Switch, &Config::follow, &follow::Settings::require_auth)},
-      {"follow-archive", "URL", "", "Make a new cluster a standby of the archive s3://BUCKET/PREFIX.",
+      {"follow-archive", "URL", "", "Make a new cluster a standby of the archive at this URL.",
        SetSourceArchive},
+      {"follow-storage-endpoint", "URL", "", "As --backup-storage-endpoint, for that archive.",
+       IntoLocation(SourceBucket, &Location::mutable_endpoint)},
+      {"follow-storage-account", "NAME", "", "As --backup-storage-account.",
+       IntoLocation(SourceBucket, &Location::mutable_account)},
+      {"follow-storage-ca-file", "PATH", "", "As --backup-storage-ca-file.",
+       IntoBucket(SourceBucket, &bucket::Options::ca_file)},
+      {"follow-storage-credentials-dir", "PATH", "", "As --backup-storage-credentials-dir.",
+       IntoBucket(SourceBucket, &bucket::Options::credentials_folder)},
       {"follow-s3-endpoint", "URL", "", "As --backup-s3-endpoint, for that archive.",
        IntoLocation(SourceBucket, &Location::mutable_endpoint)},
       {"follow-s3-region", "NAME", "", "As --backup-s3-region.",
@@ -553,7 +590,7 @@ bool IsOnlyForCommandLine(std::string_view name) {
 std::string Usage() {
   const std::string usage =
       "Usage: quorate [flags]\n       quorate snapshot save|restore|status FILE [flags]\n"
-      "       quorate backup list|verify|restore s3://BUCKET/PREFIX [flags]\n"
+      "       quorate backup list|verify|restore URL [flags]\n"
       "       quorate follow status|promote [flags]\n"
       "       quorate top [flags]\n       quorate usage [PREFIX] [flags]\n"
       "       quorate log|undelete KEY [flags]\n       quorate quota set|list|delete [flags]\n"

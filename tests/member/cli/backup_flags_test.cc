@@ -81,7 +81,7 @@ TEST(BackupCommand, ReadsTheLocationAndTheTarget) {
 
 TEST(BackupCommand, GuessesNothing) {
   EXPECT_THAT(ReadBackupCommand(Arguments{"list", "https://b/p"}, {}),
-              Fails(kWrong, "--s3-endpoint"));
+              Fails(kWrong, "--storage-endpoint"));
   const std::pair<Arguments, const char*> cases[] = {
       {{"--revision="}, "--revision"},
       {{"--time="}, "--time"},

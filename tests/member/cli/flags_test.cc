@@ -252,7 +252,7 @@ TEST(Flags, UnsupportedOnesAreRefusedUnlessOff) {
 
 TEST(Flags, AreAllInTheManual) {
   std::stringstream manual;
-  for (const char* page : {"docs/member.md", "docs/standby.md"})
+  for (const char* page : {"docs/member.md", "docs/standby.md", "docs/storage.md"})
     manual << std::ifstream(page).rdbuf();
   for (const std::span<const Flag> table : {AllFlags(), UnsupportedFlags()}) {
     for (const Flag& flag : table) {

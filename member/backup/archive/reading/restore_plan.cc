@@ -18,8 +18,9 @@ constexpr char kNotYet[] = "quorate.io/not-yet";
 
 std::string TargetText(const RestoreTarget& target) {
   if (target.revision) return fmt::format("revision {}", *target.revision);
-  return target.time_ms ? TimeText(*target.time_ms)
-                        : "the point that this cluster was restored from";
+  if (target.time_ms) return TimeText(*target.time_ms);
+  return target.until ? fmt::format("revision {}", target.until->revision())
+                      : "the point that this cluster was restored from";
 }
 
 std::string WindowText(const admin::v1::Window& window) {
@@ -85,9 +86,10 @@ class RestorePlanner {
     if (timeline == nullptr) return MissingObject(bucket_, newest->timeline());
     QUORATE_RETURN_IF_ERROR(timeline->head);
     // A cluster that was recovered from a survivor may have branched past the end of the uploads.
-    const bool to_the_end = newest->left_at().index() > timeline->end->index() ||
-                            SamePoint(newest->left_at(), *timeline->end);
-    const RestoreTarget target{.until = to_the_end ? *timeline->end : newest->left_at(),
+    const Point& wanted = target_.until ? *target_.until : newest->left_at();
+    const bool to_the_end =
+        wanted.index() > timeline->end->index() || SamePoint(wanted, *timeline->end);
+    const RestoreTarget target{.until = to_the_end ? *timeline->end : wanted,
                                .trusted = IsEndTrusted(*newest)};
     QUORATE_ASSIGN_OR_RETURN(const Listing listing, ListFor(*timeline, target));
     if (auto path = listing.PathTo(target)) return MakePlan(*timeline, target, *std::move(path));

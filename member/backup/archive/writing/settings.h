@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "member/backup/bucket/open.h"
@@ -14,6 +15,8 @@ struct Settings {
   // The file is read again every minute. Empty for no encryption.
   std::string encryption_key_file;
   Schedule schedule;
+  // When the newest point is restored as a test. Unset: never.
+  std::optional<Schedule> verify_schedule;
   // How far back every point can be restored.
   Duration retention = std::chrono::hours(168);
   // While uploads fail, a larger backlog is dropped and replaced by a new snapshot, which leaves a

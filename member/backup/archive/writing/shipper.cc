@@ -152,6 +152,7 @@ std::optional<api::MarkArchive> Shipper::Ship(replica::Replica& replica) {
       uploader_->checked() && WriterOf(MarkOf(replica)) == 0 && HasTimelineFormat(replica);
   const bool leaves = uploader_->forked() || format_outdated;
   if (!leaves) uploader_->Advance();
+  if (uploader_->starting_afresh()) ++breaks_;
   if (std::optional<api::MarkArchive::Release> release = uploader_->Releasable()) {
     api::MarkArchive command;
     *command.mutable_release() = *std::move(release);
@@ -274,7 +275,8 @@ admin::v1::BackupStatus Shipper::Status() const {
 absl::StatusOr<std::optional<admin::v1::Snapshot>> Shipper::TakeSnapshot(
     const std::string& request_id) {
   if (!settings_) {
-    return absl::FailedPreconditionError("this member was started without --backup-s3-bucket");
+    return absl::FailedPreconditionError(
+        "this member was started without --backup-url or --backup-s3-bucket");
   }
   if (host_.leader() != host_.member_id()) return errors::NotLeader();
   if (!IsCurrent(uploader_.get())) return std::nullopt;

@@ -22,6 +22,9 @@ class Shipper {
 
   admin::v1::BackupStatus Status() const;
 
+  // Grows while the archive starts afresh, as after a gap, or with a new location or key.
+  uint64_t breaks() const { return breaks_; }
+
   // As Admin.TakeSnapshot.
   absl::StatusOr<std::optional<admin::v1::Snapshot>> TakeSnapshot(const std::string& request_id);
 
@@ -52,6 +55,7 @@ class Shipper {
   const std::optional<Settings> settings_;
   const std::shared_ptr<bucket::Bucket> bucket_;
   bool marking_ = false;
+  uint64_t breaks_ = 0;
   // Shared, because running jobs keep a replaced uploader alive until they end.
   std::shared_ptr<TimelineUploader> uploader_;
 

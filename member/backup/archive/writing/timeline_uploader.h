@@ -40,6 +40,8 @@ class TimelineUploader : public std::enable_shared_from_this<TimelineUploader> {
   // Whether the timeline has been checked, and no upload has failed since.
   bool checked() const { return checked_; }
   bool failing() const { return !shipping_.outcome.ok(); }
+  // Whether it is uploading a snapshot that nothing in the archive leads up to.
+  bool starting_afresh() const { return pending_first_.has_value(); }
   // Whether another cluster has written to the timeline, for example a copy of the volumes.
   bool forked() const { return forked_; }
 

@@ -421,7 +421,7 @@ TEST_F(ShippingTest, MembersKeepNothingOnceBackupIsOffAndResumeTheTimelineWhenIt
   Put("b");
   EXPECT_EQ(store().backlog().bytes(), 0);
   EXPECT_THAT(shipper().TakeSnapshot("id"),
-              Fails(Code::kFailedPrecondition, "without --backup-s3-bucket"));
+              Fails(Code::kFailedPrecondition, "without --backup-url"));
   settings = earlier;
   Restart();
   world.RunFor(1s);

@@ -378,5 +378,24 @@ TEST_F(Scripted, FetchesContainerCredentials) {
   EXPECT_EQ(Seen().at(1).Header("x-amz-security-token"), "t");
 }
 
+TEST_F(Scripted, AsksForEncryptionOnlyInTheRequestThatStartsAnObject) {
+  options_.location.set_sse_algorithm("aws:kms");
+  options_.location.set_sse_kms_key_id("alias/backups");
+  Script({Good(), Begun(), Good(), Good(),
+          Good("<CompleteMultipartUploadResult><ETag>1</ETag></CompleteMultipartUploadResult>")});
+  ASSERT_OK(Store(*Open(), "small", "x"));
+  ASSERT_OK(Store(*Open(), "large", std::string(9 << 20, 'x')));
+  std::vector<std::string> asked;
+  for (Request& request : Seen()) {
+    asked.push_back(request.headers["x-amz-server-side-encryption"] +
+                    request.headers["x-amz-server-side-encryption-aws-kms-key-id"]);
+  }
+  EXPECT_THAT(asked,
+              testing::ElementsAre("aws:kmsalias/backups", "aws:kmsalias/backups", "", "", ""));
+
+  options_.location.set_sse_algorithm("AES256");
+  EXPECT_THAT(bucket::Open(options_), Fails(kInvalidArgument, "needs the encryption aws:kms"));
+}
+
 }  // namespace
 }  // namespace quorate::bucket

@@ -23,18 +23,17 @@ import botocore.exceptions
 import botocore.session
 
 from e2e.harness.lab import Lab
-from e2e.process.members import HOST, CertificateAuthority, paused
+from e2e.process.members import HOST, CertificateAuthority
+from e2e.storage.store import Credentials, Store
 from e2e.waiting import wait_for
 
 # The control plane's address in every lab (e2e/lab/common.sh).
 LAB_HOST = "10.77.0.1"
 REGION = "us-east-1"
-
-# Keyed by the names of the variables, which a Secret and a credentials folder use too.
-Credentials = dict[str, str]
+USER = "tester"
 
 
-def _spare_port() -> int:
+def spare_port() -> int:
     """MinIO also listens on 127.0.0.1, which all runs share. The kernel hands out higher ports."""
     while True:
         port = random.SystemRandom().randrange(26000, 32000)
@@ -42,13 +41,10 @@ def _spare_port() -> int:
             return port
 
 
-class S3Server:
-    """An S3 server with one bucket. Leaving the `with` block kills it.
+class S3Server(Store):
+    """With `tls`, its certificate is signed by the CA in the file `ca`."""
 
-    With `tls`, its certificate is signed by the CA in the file `ca`.
-    """
-
-    bucket = "backups"
+    scheme = "s3"
 
     def __init__(
         self,
@@ -59,14 +55,10 @@ class S3Server:
     ) -> None:
         self._folder = folder
         self._network = network
-        self._address = f"{host}:{_spare_port()}"
-        self._process: subprocess.Popen[bytes] | None = None
+        self._address = f"{host}:{spare_port()}"
         self.endpoint = f"{'https' if tls else 'http'}://{self._address}"
-        self.credentials: Credentials = {
-            "AWS_ACCESS_KEY_ID": "tester",
-            "AWS_SECRET_ACCESS_KEY": secrets.token_hex(16),
-        }
-        self.ca: Path | None = None
+        self._secret = secrets.token_hex(16)
+        self.credentials = {"AWS_ACCESS_KEY_ID": USER, "AWS_SECRET_ACCESS_KEY": self._secret}
         (folder / "data" / self.bucket).mkdir(parents=True)
         (folder / "certs").mkdir()
         if tls:
@@ -82,14 +74,13 @@ class S3Server:
         return cls(folder, tls, LAB_HOST, lab.network)
 
     def start(self) -> None:
-        """Returns once it serves. After `stop`, it has the same address and objects."""
         minio = shutil.which("minio")
         assert minio, "minio is missing; run `tools/install test`, then `source tools/env`"
         environment = {
             "PATH": os.environ["PATH"],
             "HOME": str(self._folder),
-            "MINIO_ROOT_USER": self.credentials["AWS_ACCESS_KEY_ID"],
-            "MINIO_ROOT_PASSWORD": self.credentials["AWS_SECRET_ACCESS_KEY"],
+            "MINIO_ROOT_USER": USER,
+            "MINIO_ROOT_PASSWORD": self._secret,
             "MINIO_BROWSER": "off",
             "MINIO_UPDATE": "off",
         }
@@ -112,28 +103,18 @@ class S3Server:
         not_yet = (botocore.exceptions.BotoCoreError, botocore.exceptions.ClientError)
         wait_for("minio to serve", serves, ignoring=not_yet)
 
-    def stop(self) -> None:
-        if self._process:
-            self._process.kill()
-            self._process.wait()
+    def options(self) -> list[str]:
+        return [f"s3-endpoint={self.endpoint}", f"s3-ca-file={self.ca or ''}"]
 
-    @property
-    def pid(self) -> int:
-        assert self._process
-        return self._process.pid
-
-    @contextmanager
-    def stopped(self) -> Iterator[None]:
-        """Within the block, connections are refused."""
-        self.stop()
-        try:
-            yield
-        finally:
-            self.start()
-
-    def paused(self) -> AbstractContextManager[None]:
-        """Within the block, connections are accepted, but get no response."""
-        return paused(self.pid)
+    def location(self, prefix: str, credentials: Credentials) -> dict[str, Any]:
+        return {
+            "endpoint": self.endpoint,
+            "bucket": self.bucket,
+            "prefix": prefix,
+            "path_style": True,
+            "authority": self.ca.read_text() if self.ca else "",
+            **{name[len("AWS_") :].lower(): text for name, text in credentials.items()},
+        }
 
     def keys(self, prefix: str = "") -> list[str]:
         with self._client("s3") as client:
@@ -171,12 +152,6 @@ class S3Server:
     def remove(self, key: str) -> None:
         self._call("delete_object", Key=key)
 
-    def alter(self, key: str) -> None:
-        """Flips one bit in the middle of the object."""
-        content = bytearray(self.read(key))
-        content[len(content) // 2] ^= 1
-        self.write(key, bytes(content))
-
     def credentials_for(self, *actions: str) -> Credentials:
         """Temporary credentials that allow only `actions`, such as "s3:GetObject"."""
         resources = [f"arn:aws:s3:::{self.bucket}", f"arn:aws:s3:::{self.bucket}/*"]
@@ -206,8 +181,8 @@ class S3Server:
             region_name=REGION,
             endpoint_url=self.endpoint,
             verify=str(self.ca) if self.ca else None,
-            aws_access_key_id=self.credentials["AWS_ACCESS_KEY_ID"],
-            aws_secret_access_key=self.credentials["AWS_SECRET_ACCESS_KEY"],
+            aws_access_key_id=USER,
+            aws_secret_access_key=self._secret,
             config=botocore.config.Config(
                 proxies={}, retries={"max_attempts": 0}, defaults_mode="legacy"
             ),
@@ -215,13 +190,21 @@ class S3Server:
         with self._network(), closing(client):
             yield client
 
-    def __enter__(self) -> "S3Server":
-        try:
-            self.start()
-        except BaseException:
-            self.stop()
-            raise
-        return self
 
-    def __exit__(self, *_: object) -> None:
-        self.stop()
+class GcsStandIn(S3Server):
+    """Google has no server to run, and with an HMAC key its XML API takes S3's requests."""
+
+    scheme = "gs"
+
+    def __init__(self, folder: Path, tls: bool = False) -> None:
+        super().__init__(folder, tls)
+        self.credentials = {"GCS_ACCESS_KEY_ID": USER, "GCS_SECRET_ACCESS_KEY": self._secret}
+
+    def options(self) -> list[str]:
+        return Store.options(self)
+
+    def location(self, prefix: str, credentials: Credentials) -> dict[str, Any]:
+        return super().location(prefix, credentials) | {"kind": "GCS"}
+
+    def read_only_credentials(self) -> Credentials:
+        return self.credentials

@@ -20,6 +20,7 @@ QuorateCluster:
       auth.enabled: true
       auth.rootPasswordSecretRef: {}
       config.extraArgs: []
+      service.externalAddress: {}
       tls.enabled: true
       tls.clientCertificates: ""
       tls.caSecretName: ""
@@ -41,15 +42,30 @@ QuorateCluster:
     namedBy: [tls.caSecretName, tls.serverSecretName]
   - fields: {backup: {}}
     <<: *readSecret
-    namedBy: [backup.s3.credentialsSecretName, backup.s3.caSecretName, backup.encryptionSecretName]
+    namedBy:
+      - backup.s3.credentialsSecretName
+      - backup.s3.caSecretName
+      - backup.gcs.credentialsSecretName
+      - backup.gcs.caSecretName
+      - backup.azure.credentialsSecretName
+      - backup.azure.caSecretName
+      - backup.encryptionSecretName
   - fields: {bootstrap: {}}
     <<: *readSecret
     namedBy:
       - bootstrap.fromArchive.s3.credentialsSecretName
       - bootstrap.fromArchive.s3.caSecretName
+      - bootstrap.fromArchive.gcs.credentialsSecretName
+      - bootstrap.fromArchive.gcs.caSecretName
+      - bootstrap.fromArchive.azure.credentialsSecretName
+      - bootstrap.fromArchive.azure.caSecretName
       - bootstrap.fromArchive.encryptionSecretName
       - bootstrap.fromSnapshot.s3.credentialsSecretName
       - bootstrap.fromSnapshot.s3.caSecretName
+      - bootstrap.fromSnapshot.gcs.credentialsSecretName
+      - bootstrap.fromSnapshot.gcs.caSecretName
+      - bootstrap.fromSnapshot.azure.credentialsSecretName
+      - bootstrap.fromSnapshot.azure.caSecretName
       - bootstrap.fromEtcd.secretName
   - fields: {follow: {}}
     <<: *readSecret
@@ -57,9 +73,21 @@ QuorateCluster:
       - follow.secretName
       - follow.archive.s3.credentialsSecretName
       - follow.archive.s3.caSecretName
+      - follow.archive.gcs.credentialsSecretName
+      - follow.archive.gcs.caSecretName
+      - follow.archive.azure.credentialsSecretName
+      - follow.archive.azure.caSecretName
       - follow.archive.encryptionSecretName
 
-  - fields: {service.type: ClusterIP, service.annotations: {}}
+  - fields:
+      service.type: ClusterIP
+      service.annotations: {}
+      service.labels: {}
+      service.nodePort: 0
+      service.externalTrafficPolicy: ""
+      service.loadBalancerClass: ""
+      service.loadBalancerSourceRanges: []
+      service.trafficDistribution: ""
     verb: create
     resource: services
     because: it can expose the cluster outside Kubernetes

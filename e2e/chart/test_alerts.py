@@ -66,6 +66,8 @@ HEALTHY = {
     "quick_puts": (of_member(CALLS, 'grpc_method="Put", le="0.25"'), rising(995)),
     "puts": (of_member(CALLS, 'grpc_method="Put", le="1"'), rising(1000)),
     "all_puts": (of_member(CALLS, 'grpc_method="Put", le="+Inf"'), rising(1000)),
+    "unrestorable": (of_member("quorate_backup_verify_failing"), 0),
+    "test_due": (of_member("quorate_backup_verify_due"), 0),
     "audit_lost": (of_member("quorate_audit_lines_lost_total"), 4),
     "quick_syncs": (of_member(SYNCS, 'le="0.128"'), rising(995)),
     "syncs": (of_member(SYNCS, 'le="1.024"'), rising(1000)),
@@ -146,6 +148,8 @@ CASES = {
     "corruption": ({"corrupt": 1}, "Corruption"),
     "a full volume": ({"free": 14}, "VolumeNearlyFull"),
     "a full disk under the audit log": ({"audit_lost": rising(1)}, "AuditLinesLost"),
+    "a failed test restore": ({"unrestorable": 1}, "BackupNotRestorable"),
+    "a test restore that never ends": ({"test_due": 1}, "BackupNotTested"),
     "slow puts": ({"quick_puts": rising(900)}, "SlowRequests"),
     "a slow disk": ({"quick_syncs": rising(900)}, "SlowDisk"),
     "a disk that hangs, so that no sync ends": (

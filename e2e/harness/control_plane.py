@@ -76,6 +76,16 @@ class ControlPlane:
 
         wait_for("the new kinds", lists, ignoring=(ApiError,))
 
+        # With a mutating policy, it refuses a new kind until it has loaded the kind's schema too.
+        def names_requesters() -> bool:
+            kind = {"apiVersion": "quorate.io/v1alpha1", "kind": "QuorateOperation"}
+            probe = {"metadata": {"name": "probe"}, "spec": {"cluster": "demo", "type": "Restart"}}
+            created = self.api.create("quorateoperations", kind | probe, NAMESPACE, dryRun="All")
+            return "annotations" in created["metadata"]
+
+        if "mutatingadmissionpolicies" in self.kubectl("api-resources", "--output=name"):
+            wait_for("the mutating policy", names_requesters, ignoring=(ApiError,))
+
     def upgrade_chart(self, *values: str) -> None:
         """Each of `values` is KEY=VALUE. All others return to their defaults."""
         flags = ["-n", NAMESPACE, "--reset-values", *(f"--set={value}" for value in values)]

@@ -11,7 +11,7 @@ from e2e.harness.diagnosis import diagnose
 from e2e.harness.disclosure import disclosed, logs_on_nodes
 from e2e.harness.installation import Installation
 from e2e.harness.lab import Lab, lab_for
-from e2e.s3 import S3Server
+from e2e.storage.s3 import S3Server
 
 LAB = pytest.StashKey[Lab]()
 

@@ -6,7 +6,8 @@ import secrets
 from e2e.harness.client import Client, Writer
 from e2e.harness.cluster import Cluster
 from e2e.lab.api import Object
-from e2e.s3 import Credentials, S3Server
+from e2e.storage.s3 import S3Server
+from e2e.storage.store import Credentials
 
 OPERATION = "QuorateOperation"
 OUT_OF_SERVICE = {"key": "node.kubernetes.io/out-of-service", "effect": "NoExecute"}

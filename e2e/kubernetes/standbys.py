@@ -11,7 +11,7 @@ from e2e.kubernetes.disasters import OPERATION
 from e2e.lab.api import ApiError, Object
 from e2e.process.members import HOST, Member, new_port
 from e2e.relay import Address, Relay
-from e2e.s3 import LAB_HOST
+from e2e.storage.s3 import LAB_HOST
 from e2e.waiting import wait_for
 
 

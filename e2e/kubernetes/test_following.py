@@ -31,7 +31,7 @@ from e2e.kubernetes.standbys import (
 from e2e.kubernetes.test_import import PASSWORD, URL, contents, running_etcd
 from e2e.kubernetes.test_plugin import quorate
 from e2e.relay import Relay
-from e2e.s3 import LAB_HOST
+from e2e.storage.s3 import LAB_HOST
 
 FOLLOW = {"endpoints": [URL], "secretName": "old-root"}
 

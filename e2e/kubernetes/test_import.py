@@ -11,7 +11,7 @@ from e2e.harness.cluster import Cluster
 from e2e.harness.lab import CommandError
 from e2e.kubernetes.disasters import archive_in, dump, wait_until_it_says
 from e2e.process.members import CertificateAuthority
-from e2e.s3 import LAB_HOST
+from e2e.storage.s3 import LAB_HOST
 from e2e.waiting import wait_for
 
 URL = f"https://{LAB_HOST}:32379"

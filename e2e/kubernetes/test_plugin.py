@@ -8,7 +8,7 @@ import tarfile
 import pytest
 
 from e2e.harness.lab import ROOT, CommandError
-from e2e.s3 import S3Server
+from e2e.storage.s3 import S3Server
 
 
 def with_plugin(lab, *command):
@@ -46,6 +46,9 @@ def test_sees_and_reaches_members_through_the_api_server(lab, cluster, tmp_path)
     assert seen["leader"] == successor
     assert {m["name"]: m["id"] for m in seen["members"]} == cluster.member_ids()
 
+    logs = quorate(cluster, "logs", "--tail=1")
+    assert all(f"[pod/{member}/quorate]" in logs for member in cluster.members())
+    assert "[pod/" not in quorate(cluster, "logs", "demo", successor)
     quorate(cluster, "report", f"--file={tmp_path}/report.tar.gz")
     with tarfile.open(tmp_path / "report.tar.gz") as tar:
         files = {os.path.basename(m.name): tar.extractfile(m).read() for m in tar if m.isfile()}

@@ -1,6 +1,7 @@
 """Backups, and restores from them: in place, and into a new cluster."""
 
 import hashlib
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -57,6 +58,30 @@ def test_a_deleted_prefix_is_restored_by_revision_and_by_time_and_only_once(clus
         assert_refused(again, first_id)
         assert cluster.status()["clusterID"] == status["clusterID"]
         assert writer.read("app/c") == {"app/c": "by-time"}
+
+
+def test_an_archive_on_a_pvc_is_tested_restored_and_rebuilt_from(lab, cluster):
+    spec = {"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": "1Gi"}}}
+    claim = {"metadata": {"name": "share"}, "spec": spec | {"storageClassName": "network"}}
+    lab.api.create("persistentvolumeclaims", claim, cluster.namespace)
+    archive = {"volume": {"claimName": "share", "prefix": "clusters/demo"}}
+    backup = archive | {"verifySchedule": "@daily"}
+    cluster.create(replicas=1, backup=backup, storage={"whenDeleted": "Delete"})
+    root = Login(cluster, cluster.root_secret())
+    revision = int(root.put("kept")["header"]["revision"])
+    wait_until_archived(cluster, int(root.put("undone")["header"]["revision"]))
+    assert wait_until_it_says(cluster, "matched the cluster", "BackupVerified")["status"] == "True"
+    assert re.search(r"Healthy +\d+s +\w+$", cluster.kubectl("get", "qc", "demo").strip())
+
+    old_id = cluster.status()["clusterID"]
+    assert restore(cluster, revision=revision)["phase"] == "Succeeded"
+    wait_for_successor(cluster, old_id)
+    last = int(Login(cluster, cluster.root_secret()).put("last")["header"]["revision"])
+    wait_until_archived(cluster, last)
+    cluster.delete()
+    cluster.create(replicas=1, bootstrap={"fromArchive": archive})
+    assert cluster.status()["origin"]["revision"] == last
+    assert "share" not in str(cluster.pod(cluster.leader())["spec"]["volumes"])
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ ROOT=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 # shellcheck source=tools/env
 source "$ROOT/tools/env"
 # A kubectl of the machine's own may be too old for the lab's Kubernetes.
-PATH=$QUORATE_CACHE/tools/bin:$PATH
+PATH=${QUORATE_KUBERNETES:+$QUORATE_KUBERNETES:}$QUORATE_CACHE/tools/bin:$PATH
 
 export QUORATE_LAB=${QUORATE_LAB:-demo}
 LABS=/var/lib/quorate-lab

@@ -153,7 +153,7 @@ def test_status_and_etcdctl_work_until_the_last_member_is_gone(stage, demo):
     assert "created" in stage.output("recover", "demo", "--yes", "--wait=false")
     assert "none among the members that answer (1 of 3)" in text
     assert re.search(r"^State +serving +no answer +no answer$", text, re.MULTILINE)
-    assert re.search(r"^Revision +2 +- +-$", text, re.MULTILINE)
+    assert re.search(r"^Revision +2 +- +-$", stage.status("-v", code=NOT_SERVING), re.MULTILINE)
     read_locally = ("--member", survivor.name, "--", "get", "a key", "--consistency=s")
     assert stage.output("etcdctl", *read_locally) == "a key\n$HOME; --help\n"
 
@@ -275,3 +275,27 @@ def test_a_report_has_the_facts_and_no_secret(stage, demo):
     before = path.read_bytes()
     assert "File exists" in stage.refusal("report", "--file", str(path))
     assert path.read_bytes() == before
+
+
+def test_compact_drops_the_history(stage, demo):
+    demo.bootstrap(1)
+    for value in "abc":
+        stage.output("etcdctl", "demo", "--", "put", "key", value)
+    assert "before revision 4 is dropped" in stage.refusal("compact", "demo")
+    assert stage.output("compact", "demo", "--revision=3", "--yes") == "compacted revision 3\n"
+    assert stage.output("etcdctl", "demo", "--", "get", "key", "--rev=3") == "key\nb\n"
+    assert stage.output("compact", "demo", "--yes") == "compacted revision 4\n"
+    assert "compacted" in stage.refusal("etcdctl", "demo", "--", "get", "key", "--rev=3")
+
+
+def test_status_does_not_wait_for_a_node_that_is_known_to_be_down(stage, demo):
+    demo.bootstrap(3)
+    silent = next(each for each in demo.members if each is not demo.leader)
+    (stage.folder / f"routes/{silent.name}:2382").unlink()
+    conditions = [
+        {"type": "Ready", "status": "False"},
+        {"type": "ContainersReady", "status": "True"},
+    ]
+    stage.set_status("pods", silent.name, conditions=conditions)
+    text = stage.status("--member-timeout=1h", code=DEGRADED)
+    assert "its node may be down" in text and "Term" not in text and "\nSize " in text

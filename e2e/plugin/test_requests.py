@@ -36,6 +36,8 @@ def step(number):
         ("restart demo", {"type": "Restart"}),
         ("move-leader demo demo-2", {"type": "MoveLeader", "member": "demo-2"}),
         ("replace demo demo-3 -y", {"type": "ReplaceMember", "member": "demo-3"}),
+        ("rotate demo ca -y", {"type": "RotateCA"}),
+        ("rotate demo root-password -y", {"type": "RotateRootPassword"}),
         ("restore demo --yes", {"type": "Restore"}),
         ("restore demo --yes --timeline t-1", {"type": "Restore", "timeline": "t-1"}),
         ("restore demo --yes --revision 0120", {"type": "Restore", "revision": 120}),

@@ -20,8 +20,26 @@ ROOT, THEIRS = "get secrets/demo-root", "get secrets/theirs"
 ALL = {PODS, SERVICES, SECRETS, PVCS, ROOT, THEIRS}
 
 S3 = {"bucket": "b", "endpoint": "https://s3.example.com"}
-S3_SECRETS = [{"s3": S3 | {key: "theirs"}} for key in ("credentialsSecretName", "caSecretName")]
-ARCHIVE_SECRETS = [*S3_SECRETS, {"s3": S3, "encryptionSecretName": "theirs"}]
+BUCKETS = {"s3": S3, "gcs": S3, "azure": {"account": "acme", "container": "c"}}
+BUCKET_SECRETS = [
+    {kind: bucket | {key: "theirs"}}
+    for kind, bucket in BUCKETS.items()
+    for key in ("credentialsSecretName", "caSecretName")
+]
+VOLUME = {"volume": {"claimName": "other-1"}}
+SERVICE_FIELDS = {
+    "annotations": {"example.com/hostname": "bank"},
+    "labels": {"a": "b"},
+    "trafficDistribution": "PreferClose",
+}
+BALANCER = {
+    "type": "LoadBalancer",
+    "nodePort": 30000,
+    "externalTrafficPolicy": "Local",
+    "loadBalancerClass": "a",
+    "loadBalancerSourceRanges": ["10.0.0.0/8"],
+}
+ARCHIVE_SECRETS = [*BUCKET_SECRETS, {"s3": S3, "encryptionSecretName": "theirs"}]
 ETCD = {"endpoints": ["https://other:2379"]}
 FROM_SECRET = {"secretKeyRef": {"name": "theirs", "key": "key"}}
 OF_DEMO = {"cluster": "demo"}
@@ -46,7 +64,12 @@ TABLE = [
     (CLUSTER, {"config": {"extraArgs": ["--log-format=json"]}}, {PODS, ROOT}),
     (CLUSTER, {"audit": {"level": "All"}}, {ROOT}),
     (CLUSTER, {"service": {"type": "LoadBalancer"}}, {SERVICES}),
-    (CLUSTER, {"service": {"annotations": {"example.com/hostname": "bank"}}}, {SERVICES}),
+    (CLUSTER, {"service": BALANCER}, {SERVICES}),
+    *((CLUSTER, {"service": {key: value}}, {SERVICES}) for key, value in SERVICE_FIELDS.items()),
+    (CLUSTER, {"service": {"externalAddress": {"host": "example.com"}}}, {ROOT}),
+    (CLUSTER, {"backup": VOLUME}, {PODS, ROOT}),
+    (CLUSTER, {"bootstrap": {"fromArchive": VOLUME}}, {PODS}),
+    (CLUSTER, {"follow": {"archive": VOLUME}}, {PODS, ROOT}),
     (CLUSTER, {"storage": {"whenDeleted": "Delete"}}, {PVCS}),
     (CLUSTER, {"auth": {"enabled": False}}, {ROOT}),
     (CLUSTER, {"auth": {"rootPasswordSecretRef": {"name": "theirs"}}}, {ROOT, THEIRS}),
@@ -61,7 +84,7 @@ TABLE = [
     (CLUSTER, {"bootstrap": {"fromSnapshot": {"claimName": "other-1", "path": "a"}}}, {PODS}),
     *(
         (CLUSTER, {"bootstrap": {"fromSnapshot": each | {"key": "a"}}}, {PODS, THEIRS})
-        for each in S3_SECRETS
+        for each in BUCKET_SECRETS
     ),
     (CLUSTER, {"bootstrap": {"fromEtcd": ETCD}}, {PODS}),
     (CLUSTER, {"bootstrap": {"fromEtcd": ETCD | {"secretName": "theirs"}}}, {PODS, THEIRS}),
@@ -146,7 +169,10 @@ def test_an_edit_requires_the_same(plane, guarded, author_with):
 
 
 # It makes as many checks as any spec can.
-ARCHIVE = {"s3": S3_SECRETS[0]["s3"] | S3_SECRETS[1]["s3"], "encryptionSecretName": "theirs"}
+ARCHIVE = {
+    "s3": BUCKET_SECRETS[0]["s3"] | BUCKET_SECRETS[1]["s3"],
+    "encryptionSecretName": "theirs",
+}
 EVERYTHING = {
     "image": "example.com/mine",
     "podTemplate": {"serviceAccountName": "admin"},

@@ -45,7 +45,11 @@ bool IsUpToDate(const DesiredSecret::Leaf& leaf, const SecretData& existing, mod
 
 bool DesiredSecret::IsSatisfiedBy(const SecretData& existing, model::Time now) const {
   const auto is_up_to_date = [&](const Leaf& leaf) { return IsUpToDate(leaf, existing, now); };
-  return std::ranges::includes(existing, values) && std::ranges::all_of(leaves, is_up_to_date);
+  // An empty value is not stored.
+  const auto is_held = [&](const auto& entry) {
+    return ValueOf(existing, entry.first) == entry.second;
+  };
+  return std::ranges::all_of(values, is_held) && std::ranges::all_of(leaves, is_up_to_date);
 }
 
 absl::StatusOr<SecretData> DesiredSecret::Fill(const SecretData& existing, model::Time now) const {

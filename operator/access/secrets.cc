@@ -50,6 +50,8 @@ model::MemberFiles FilesIn(const SecretData& data, bool for_clients) {
   for (const std::string& name : names) {
     files.digests.insert(absl::BytesToHexString(Sha256(ValueOf(data, name))));
   }
+  const char* served = for_clients ? render::kServerCertificateFile : render::kPeerCertificateFile;
+  if (const auto info = InfoOf(ValueOf(data, served)); info.ok()) files.expires = info->not_after;
   files.stamp = model::Hex(Checksum(absl::StrJoin(files.digests, "")));
   return files;
 }
@@ -150,7 +152,10 @@ void Secrets::AddServer(const std::string& service, pki::LeafRequest request,
   for (const std::string& host : HostsOf(service)) request.dns_names.push_back(host);
   request.dns_names.emplace_back("localhost");
   request.ip_addresses = {"127.0.0.1", "::1"};
-  for (const std::string& name : cluster_.spec.extra_names) {
+  std::vector<std::string> names = cluster_.spec.extra_names;
+  if (std::ranges::count(names, cluster_.spec.external_host) == 0)
+    names.push_back(cluster_.spec.external_host);
+  for (const std::string& name : names) {
     if (const std::optional<std::string> address = pki::AsAddress(name)) {
       request.ip_addresses.push_back(*address);
     } else if (pki::IsDnsName(name)) {
@@ -185,6 +190,7 @@ absl::StatusOr<DesiredSecret> Secrets::ForUser(const DeclaredUser& user) const {
                  {kPasswordKey, password},
                  {"endpoints",
                   fmt::format("{}://{}:{}", addresses_.client_scheme(), host, model::kClientPort)},
+                 {"externalEndpoints", ExternalUrl(cluster_.spec)},
                  {"host", host},
                  {"port", std::to_string(model::kClientPort)}}};
   if (!cluster_.spec.tls) return desired;

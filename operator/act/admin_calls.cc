@@ -17,7 +17,7 @@ api::Member LearnerEntry(const model::Observed& observed, const model::ConfigMem
   member.set_incarnation(Raw(entry.incarnation));
   member.set_name(entry.name);
   member.add_peer_urls(addresses.PeerUrl(entry.name));
-  member.add_client_urls(addresses.ClientUrl(entry.name));
+  for (const std::string& url : addresses.ClientUrls(entry.name)) member.add_client_urls(url);
   return member;
 }
 

@@ -31,14 +31,14 @@ bool IsTransient(const absl::Status& error) {
 
 absl::Status RecoveryCalls::List(const model::ListArchive& step) {
   QUORATE_ASSIGN_OR_RETURN(const admin::v1::Location location,
-                           observe::ResolveLocation(step.s3, client_));
+                           observe::ResolveLocation(step.storage, client_));
   QUORATE_ASSIGN_OR_RETURN(
       const admin::v1::ListArchiveResponse response,
       members_.Call(step.member, client::kListArchive, location, observe::kSourceCallDeadline));
   std::vector<ClusterId> clusters;
   for (const auto& timeline : response.lines())
     clusters.push_back(ClusterId{timeline.cluster_id()});
-  results_.RecordListing(step.s3, std::move(clusters));
+  results_.RecordListing(step.storage, std::move(clusters));
   return absl::OkStatus();
 }
 

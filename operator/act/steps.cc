@@ -1,7 +1,5 @@
 #include "operator/act/steps.h"
 
-#include <absl/strings/str_split.h>
-
 #include "operator/act/accounts.h"
 #include "operator/act/membership.h"
 #include "operator/act/pod_monitor.h"
@@ -164,17 +162,9 @@ class StepVisitor {
     return client_.Apply(kind, *seen, object);
   }
 
-  // An apply would not remove an annotation that the Service was created with.
   absl::Status WriteClientService(const Json& service) {
     const kube::Object seen = Existing(kube::kService, service);
-    const std::vector<std::string> keys =
-        absl::StrSplit(seen ? Annotation(*seen, kOwnKeysAnnotation) : "", ',', absl::SkipEmpty());
-    Json patch;
-    for (const std::string& key : keys) {
-      if (cluster_.spec.service_annotations.contains(key)) continue;
-      if (At(*seen, "/metadata/annotations").contains(key))
-        patch["metadata"]["annotations"][key] = nullptr;
-    }
+    const Json patch = seen ? render::ServiceRemovals(*seen, service) : Json();
     if (patch.is_null()) return WriteOwned(kube::kService, service);
     return client_.Patch(kube::kService, *seen, patch);
   }

@@ -86,6 +86,10 @@ BackupReport ReadBackupReport(const admin::v1::BackupStatus& wire) {
                       .windows = ReadWindows(wire.line()),
                       .snapshot_time = FromMilliseconds(wire.snapshot_time_ms()),
                       .listed = wire.listed()};
+  if (wire.has_verification()) {
+    const admin::v1::Verification& last = wire.verification();
+    report.verification = {FromMilliseconds(last.time_ms()), last.revision(), last.error()};
+  }
   for (int i = 0; i < wire.warnings_size(); ++i) {
     report.warnings.push_back({ReadWarningKind(wire, i), wire.warnings(i)});
   }

@@ -73,6 +73,12 @@ struct BackupWarning {
   std::string message;
 };
 
+struct Verification {
+  PreciseTime time;  // Zero until the first has ended.
+  int64_t revision = 0;
+  std::string error;
+};
+
 // A follower fills in only the first three fields.
 struct BackupReport {
   bool configured = false;
@@ -86,6 +92,7 @@ struct BackupReport {
   std::vector<Timeline> earlier;  // Newest first.
   bool listed = false;
   std::vector<BackupWarning> warnings;
+  std::optional<Verification> verification;  // If the member has a schedule for it.
 };
 
 struct ArchivedSnapshot {

@@ -13,9 +13,26 @@ std::string_view Name(QuorumLossPolicy policy) {
   return kNames.at(Raw(policy));
 }
 
-std::string Describe(const S3& s3) {
-  return fmt::format("s3://{}/{}{}{}", s3.bucket, s3.prefix, s3.endpoint.empty() ? "" : " at ",
-                     s3.endpoint);
+std::string_view Name(StorageKind kind) {
+  constexpr std::array kNames = {"s3", "gcs", "azure", "volume"};
+  return kNames.at(Raw(kind));
+}
+
+std::string MountPath(const Storage& volume) {
+  return fmt::format("/archives/{}{}{}", volume.bucket, volume.prefix.empty() ? "" : "/",
+                     volume.prefix);
+}
+
+std::string UrlOf(const Storage& storage) {
+  if (storage.kind == StorageKind::kVolume) return "file://" + MountPath(storage);
+  constexpr std::array kSchemes = {"s3", "gs", "azblob"};
+  return fmt::format("{}://{}/{}", kSchemes.at(Raw(storage.kind)), storage.bucket, storage.prefix);
+}
+
+std::string Describe(const Storage& storage) {
+  std::string text = UrlOf(storage);
+  if (!storage.account.empty()) text += " in the account " + storage.account;
+  return storage.endpoint.empty() ? text : text + " at " + storage.endpoint;
 }
 
 std::string NamedSource(const Bootstrap& bootstrap) {
@@ -23,7 +40,7 @@ std::string NamedSource(const Bootstrap& bootstrap) {
   if (etcd) return fmt::format("the etcd at {}", fmt::join(etcd->endpoints, ", "));
   if (snapshot) {
     return fmt::format("the file {} in {}", snapshot->path,
-                       snapshot->s3 ? Describe(*snapshot->s3) : "PVC " + snapshot->pvc);
+                       snapshot->storage ? Describe(*snapshot->storage) : "PVC " + snapshot->pvc);
   }
   if (!archive) return "";
   const auto& [revision, time, timeline] = archive->point;
@@ -32,7 +49,7 @@ std::string NamedSource(const Bootstrap& bootstrap) {
   if (Raw(archive->cluster_id) != 0) point += ", cluster " + Hex(Raw(archive->cluster_id));
   if (revision) point += fmt::format(", revision {}", *revision);
   if (time) point += ", time " + WriteTime(*time);
-  return point.empty() ? "" : Describe(archive->s3) + point;
+  return point.empty() ? "" : Describe(archive->storage) + point;
 }
 
 }  // namespace quorate::model

@@ -10,29 +10,39 @@
 
 namespace quorate::model {
 
-struct S3 {
-  std::string endpoint;  // Empty for AWS.
+enum class StorageKind { kS3, kGcs, kAzure, kVolume };
+
+// The field of the spec.
+std::string_view Name(StorageKind kind);
+
+struct Storage {
+  StorageKind kind = StorageKind::kS3;
+  std::string endpoint;  // Empty for the provider's own.
   std::string region;
-  std::string bucket;
+  std::string account;
+  std::string bucket;  // Or the container, or the PVC.
   std::string prefix;
   bool path_style = false;
   std::string credentials_secret;
   std::string ca_secret;
+  std::string sse_algorithm;
+  std::string sse_kms_key_id;
 
-  bool operator==(const S3&) const = default;
+  bool operator==(const Storage&) const = default;
 };
 
 struct Backup {
-  S3 s3;
+  Storage storage;
   std::string encryption_secret;
   std::string schedule = "0 */6 * * *";
   std::chrono::seconds retention = std::chrono::hours(168);
+  std::string verify_schedule;  // Empty for never.
 
   bool operator==(const Backup&) const = default;
 };
 
 struct FromArchive {
-  S3 s3;
+  Storage storage;
   std::string encryption_secret;
   RestorePoint point;
   ClusterId cluster_id{};  // Zero if it names none.
@@ -44,7 +54,7 @@ struct FromArchive {
 
 // The snapshot file is in a bucket or on a PVC.
 struct FromSnapshot {
-  std::optional<S3> s3;
+  std::optional<Storage> storage;
   std::string pvc;
   std::string path;  // Under the prefix, or on the PVC.
 
@@ -71,8 +81,12 @@ enum class QuorumLossPolicy { kManual, kFromSurvivor, kFromSurvivorThenBackup };
 
 std::string_view Name(QuorumLossPolicy policy);
 
+// Where pods mount a PVC's folder.
+std::string MountPath(const Storage& volume);
+// As members take it.
+std::string UrlOf(const Storage& storage);
 // Such as "s3://bucket/prefix at https://s3.example.com".
-std::string Describe(const S3& s3);
+std::string Describe(const Storage& storage);
 
 // The exact data that `bootstrap` names, such as "s3://bucket/prefix, revision 7". Empty if it
 // names no source, or only an archive's newest point. States and PVCs store this text, and it is

@@ -46,7 +46,8 @@ FollowReport ReadFollowReport(const admin::v1::FollowStatus& wire) {
 }
 
 std::string Describe(const Follow& follow) {
-  return follow.s3 ? Describe(*follow.s3) : fmt::to_string(fmt::join(follow.endpoints, ","));
+  return follow.storage ? Describe(*follow.storage)
+                        : fmt::to_string(fmt::join(follow.endpoints, ","));
 }
 
 }  // namespace quorate::model

@@ -20,7 +20,7 @@ namespace quorate::model {
 struct Follow {
   std::vector<std::string> endpoints;
   std::string secret;
-  std::optional<S3> s3;
+  std::optional<Storage> storage;
   std::string encryption_secret;
 
   bool operator==(const Follow&) const = default;

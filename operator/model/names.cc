@@ -32,16 +32,18 @@ std::string CanonicalResources(const std::string& text) {
   return resources.dump();
 }
 
-std::string BucketSettings(const S3& s3, const std::string& encryption_secret) {
-  return fmt::format("{} {} {} {} {} {}", Describe(s3), s3.region, s3.path_style,
-                     s3.credentials_secret, s3.ca_secret, encryption_secret);
+// Later fields add nothing while they are empty, so that an upgrade restarts no member.
+std::string BucketSettings(const Storage& storage, const std::string& encryption_secret) {
+  return fmt::format("{} {} {} {} {} {}{}{}", Describe(storage), storage.region, storage.path_style,
+                     storage.credentials_secret, storage.ca_secret, encryption_secret,
+                     storage.sse_algorithm, storage.sse_kms_key_id);
 }
 
 std::string BackupSettings(const Spec& spec) {
   if (!spec.backup) return "";
-  const auto& [s3, encryption_secret, schedule, retention] = *spec.backup;
-  return fmt::format(" {} {} {}", BucketSettings(s3, encryption_secret), schedule,
-                     retention.count());
+  const auto& [storage, encryption_secret, schedule, retention, verify_schedule] = *spec.backup;
+  return fmt::format(" {} {} {}{}{}", BucketSettings(storage, encryption_secret), schedule,
+                     retention.count(), verify_schedule.empty() ? "" : " ", verify_schedule);
 }
 
 std::string FollowSettings(const Spec& spec) {
@@ -49,7 +51,7 @@ std::string FollowSettings(const Spec& spec) {
   const Follow& follow = *spec.follow;
   return fmt::format(
       " follow {} {} {}",
-      follow.s3 ? BucketSettings(*follow.s3, follow.encryption_secret) : Describe(follow),
+      follow.storage ? BucketSettings(*follow.storage, follow.encryption_secret) : Describe(follow),
       follow.secret, spec.auth);
 }
 
@@ -64,9 +66,18 @@ int MemberNumber(const Cluster& cluster, std::string_view name) {
   return name == MemberName(cluster, number) ? number : 0;
 }
 
-std::string SnapshotPvc(const Cluster& cluster, const State& state) {
-  const std::optional<FromSnapshot>& snapshot = cluster.spec.bootstrap.snapshot;
-  return snapshot && !state.bootstrapped && !state.origin ? snapshot->pvc : "";
+std::string SourcePvc(const Cluster& cluster, const State& state) {
+  if (state.bootstrapped || state.origin) return "";
+  const auto& [archive, snapshot, etcd] = cluster.spec.bootstrap;
+  if (archive && archive->storage.kind == StorageKind::kVolume) return MountPath(archive->storage);
+  return snapshot ? snapshot->pvc : "";
+}
+
+std::string ExternalUrl(const Spec& spec) {
+  const std::string& host = spec.external_host;
+  if (host.empty()) return "";
+  return fmt::format("{}://{}:{}", spec.tls ? "https" : "http",
+                     host.find(':') == host.npos ? host : "[" + host + "]", spec.external_port);
 }
 
 std::optional<std::string> BootstrapSource(const Cluster& cluster, const State& state) {
@@ -95,7 +106,8 @@ Addresses::Addresses(const Cluster& cluster, const State& state)
     : service_(cluster.name),
       peer_service_(PeerServiceName(cluster)),
       suffix_(fmt::format("{}.svc.{}", cluster.ns, state.domain)),
-      client_scheme_(cluster.spec.tls ? "https" : "http") {}
+      client_scheme_(cluster.spec.tls ? "https" : "http"),
+      external_url_(ExternalUrl(cluster.spec)) {}
 
 std::string Addresses::ServiceHost() const { return fmt::format("{}.{}", service_, suffix_); }
 
@@ -110,6 +122,16 @@ std::string Addresses::MemberHost(const std::string& member) const {
 
 std::string Addresses::ClientUrl(const std::string& member) const {
   return fmt::format("{}://{}:{}", client_scheme_, MemberHost(member), kClientPort);
+}
+
+std::set<std::string> Addresses::ClientUrls(const std::string& member) const {
+  std::set<std::string> urls = {ClientUrl(member), external_url_};
+  urls.erase("");
+  return urls;
+}
+
+std::string Addresses::ServiceUrl() const {
+  return fmt::format("{}://{}:{}", client_scheme_, ServiceHost(), kClientPort);
 }
 
 std::string Addresses::PeerUrl(const std::string& member) const {
@@ -133,6 +155,7 @@ std::string PodSettings(const Spec& spec) {
       usual.config.heartbeat_interval.count());
   add("logLevel", config.log_level, usual.config.log_level);
   add("extraArgs", fmt::to_string(fmt::join(config.extra_args, "\n")), "");
+  add("externalAddress", ExternalUrl(spec), "");
   add("audit", spec.audit_level, usual.audit_level);
   add("autoCompaction", spec.auto_compaction.count(), usual.auto_compaction.count());
   return Digest(text + BackupSettings(spec) + FollowSettings(spec));

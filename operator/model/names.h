@@ -49,6 +49,8 @@ inline constexpr char kVolumeBytesAnnotation[] = "quorate.io/volume-bytes";
 inline constexpr char kRestartAnnotation[] = "quorate.io/restart-request";
 // The keys that came from spec.service.annotations, so that a key can be removed again.
 inline constexpr char kOwnKeysAnnotation[] = "quorate.io/annotations";
+// The same for the labels and the fields from spec.service, as JSON.
+inline constexpr char kOwnFieldsAnnotation[] = "quorate.io/fields";
 inline constexpr char kTentativeAnnotation[] = "quorate.io/tentative";
 inline constexpr char kBootstrapAnnotation[] = "quorate.io/bootstrap-source";
 inline constexpr char kSnapshotPvcAnnotation[] = "quorate.io/snapshot-claim";
@@ -89,8 +91,12 @@ std::string MemberName(const Cluster& cluster, int number);
 // Zero if `name` is not one that MemberName gives.
 int MemberNumber(const Cluster& cluster, std::string_view name);
 
-// The user's PVC that pods mount until the snapshot on it is imported. Empty if there is none.
-std::string SnapshotPvc(const Cluster& cluster, const State& state);
+// Names the user's PVC that pods mount until the snapshot or the archive on it is imported. Empty
+// if there is none.
+std::string SourcePvc(const Cluster& cluster, const State& state);
+
+// Of spec.service.externalAddress. Empty if there is none.
+std::string ExternalUrl(const Spec& spec);
 
 // The command that exports a member's data, in a pod that mounts the member's PVC at kDataPath.
 std::string ExportCommand(const std::string& member);
@@ -107,6 +113,9 @@ class Addresses {
   std::string ProxyUrl() const;
   std::string MemberHost(const std::string& member) const;
   std::string ClientUrl(const std::string& member) const;
+  // That and the external one, in the order in which a member lists them.
+  std::set<std::string> ClientUrls(const std::string& member) const;
+  std::string ServiceUrl() const;
   std::string PeerUrl(const std::string& member) const;
   const std::string& client_scheme() const { return client_scheme_; }
 
@@ -115,6 +124,7 @@ class Addresses {
   std::string peer_service_;
   std::string suffix_;
   std::string client_scheme_;
+  std::string external_url_;
 };
 
 // The values of kSettingsAnnotation: digests of the fields that go into a pod, and into a PVC. A

@@ -29,12 +29,13 @@ struct Pod {
   bool pinned = false;    // Created without the scheduling rules that keep members apart.
   Time created_at;
   std::string problem;                  // Why it does not run, in Kubernetes' words.
+  std::string blocker;                  // The same in one word, unless it is merely starting.
   std::set<std::string> avoided_nodes;  // The nodes reserved for other members at its creation.
   std::set<std::string> avoided_zones;
   std::optional<int64_t> volume_bytes;  // The size from which its quota was computed.
   std::string restart_request;          // The UID of the Restart that was running at its creation.
   bool retired = false;                 // Created only to export a retired member's data.
-  std::string snapshot_pvc;             // The user's PVC that it mounts, if any.
+  std::string source_pvc;               // The user's PVC that it mounts, if any.
   // Created without spec.backup, for a restore that could still be cancelled.
   bool tentative = false;
   std::string image;
@@ -63,6 +64,7 @@ struct Pvc {
   // The size that a new pod would find. Until the PVC is bound, that is the requested size.
   int64_t capacity = 0;
   bool expandable = false;     // Its class allows a larger request.
+  bool class_missing = false;  // It is not bound, and no StorageClass can provide a volume.
   bool growth_failed = false;  // The CSI driver has given up on the expansion.
 
   bool zonal = false;  // Only the nodes of one zone can reach its volume.
@@ -176,7 +178,7 @@ struct Observed {
   // What this process remembers. Losing it costs a retry and nothing else.
   std::map<StepKey, BackoffEntry> failed_steps;
   std::string acknowledged;  // The request id of the last change that a member said it made.
-  ByName<std::vector<ClusterId>> archives;  // The clusters in each archive, by Describe(s3).
+  ByName<std::vector<ClusterId>> archives;  // The clusters in each archive, by Describe(storage).
   SourceProbe source;
   PointCheck point_check;
 };

@@ -60,6 +60,7 @@ struct MemberFiles {
   std::set<std::string> digests;  // As Report::tls_files has them.
   std::string stamp;              // A digest of all the files.
   std::string pod_stamp;          // The stamp in the pod's annotation.
+  Time expires = Time::max();  // Of the certificate that clients see, or else of the one for peers.
 
   bool operator==(const MemberFiles&) const = default;
 };

@@ -51,6 +51,11 @@ struct Spec {
 
   std::string service_type = "ClusterIP";
   std::map<std::string, std::string> service_annotations;
+  std::map<std::string, std::string> service_labels;
+  std::string service_fields = "{}";  // JSON that goes into the Service's spec as it is.
+  int node_port = 0;                  // Zero lets Kubernetes choose.
+  std::string external_host;  // How clients outside Kubernetes reach the Service, if they do.
+  int external_port = 2379;
 
   MemberConfig config;
   std::chrono::seconds auto_compaction = std::chrono::hours(1);  // Zero is off.
@@ -91,7 +96,7 @@ struct Spec {
 // has no spec.backup.
 inline bool BootstrapsFromOwnArchive(const Spec& spec) {
   const std::optional<FromArchive>& archive = spec.bootstrap.archive;
-  return archive && (!spec.backup || Describe(archive->s3) == Describe(spec.backup->s3));
+  return archive && (!spec.backup || Describe(archive->storage) == Describe(spec.backup->storage));
 }
 
 struct Cluster {

@@ -8,26 +8,42 @@
 namespace quorate::model {
 namespace {
 
-S3 ReadS3(const Json& json) {
+Storage ReadStorageOfKind(StorageKind kind, const Json& json) {
+  constexpr std::array kBucketFields = {"bucket", "bucket", "container", "claimName"};
   const std::string endpoint = TextAt(json, "/endpoint");
-  return {.endpoint = endpoint,
+  return {.kind = kind,
+          .endpoint = endpoint,
           .region = TextAt(json, "/region"),
-          .bucket = json.at("bucket"),
+          .account = TextAt(json, "/account"),
+          .bucket = json.at(kBucketFields.at(Raw(kind))),
           .prefix = TextAt(json, "/prefix"),
           .path_style = At(json, "/pathStyle", !endpoint.empty()),
           .credentials_secret = TextAt(json, "/credentialsSecretName"),
-          .ca_secret = TextAt(json, "/caSecretName")};
+          .ca_secret = TextAt(json, "/caSecretName"),
+          .sse_algorithm = TextAt(json, "/serverSideEncryption/algorithm"),
+          .sse_kms_key_id = TextAt(json, "/serverSideEncryption/kmsKeyID")};
+}
+
+// From the object that has one field of a kind.
+Storage ReadStorage(const Json& parent) {
+  using enum StorageKind;
+  StorageKind kind = kS3;
+  for (const StorageKind other : {kGcs, kAzure, kVolume}) {
+    if (parent.contains(Name(other))) kind = other;
+  }
+  return ReadStorageOfKind(kind, parent.at(std::string(Name(kind))));
 }
 
 Backup ReadBackup(const Json& json) {
-  Backup backup{ReadS3(json.at("s3")), TextAt(json, "/encryptionSecretName")};
+  Backup backup{ReadStorage(json), TextAt(json, "/encryptionSecretName")};
   backup.schedule = At(json, "/schedule", backup.schedule);
   backup.retention = DurationAt(json, "/retention", backup.retention);
+  backup.verify_schedule = TextAt(json, "/verifySchedule");
   return backup;
 }
 
 FromArchive ReadFromArchive(const Json& json) {
-  FromArchive archive{.s3 = ReadS3(json.at("s3")),
+  FromArchive archive{.storage = ReadStorage(json),
                       .encryption_secret = TextAt(json, "/encryptionSecretName"),
                       .point = ReadRestorePoint(json),
                       .create_if_empty = TextAt(json, "/ifEmpty") == "Create"};
@@ -38,7 +54,7 @@ FromArchive ReadFromArchive(const Json& json) {
 }
 
 FromSnapshot ReadFromSnapshot(const Json& json) {
-  if (json.contains("s3")) return {.s3 = ReadS3(json["s3"]), .path = json.at("key")};
+  if (json.contains("key")) return {.storage = ReadStorage(json), .path = json.at("key")};
   return {.pvc = json.at("claimName"), .path = json.at("path")};
 }
 
@@ -49,7 +65,7 @@ FromEtcd ReadFromEtcd(const Json& json) {
 Follow ReadFollow(const Json& json) {
   return {.endpoints = At(json, "/endpoints", std::vector<std::string>()),
           .secret = TextAt(json, "/secretName"),
-          .s3 = ReadIfPresent(json, "/archive/s3", ReadS3),
+          .storage = ReadIfPresent(json, "/archive", ReadStorage),
           .encryption_secret = TextAt(json, "/archive/encryptionSecretName")};
 }
 
@@ -62,6 +78,15 @@ MemberConfig ReadMemberConfig(const Json& json) {
   config.log_level = At(json, "/logLevel", config.log_level);
   config.extra_args = At(json, "/extraArgs", config.extra_args);
   return config;
+}
+
+std::string ReadServiceFields(const Json& service) {
+  Json fields = Json::object();
+  for (const char* name : {"externalTrafficPolicy", "loadBalancerClass", "loadBalancerSourceRanges",
+                           "trafficDistribution"}) {
+    if (service.contains(name) && !service[name].empty()) fields[name] = service[name];
+  }
+  return fields.dump();
 }
 
 Spec ReadSpec(const Json& json) {
@@ -84,6 +109,11 @@ Spec ReadSpec(const Json& json) {
 
   spec.service_type = At(json, "/service/type", spec.service_type);
   spec.service_annotations = At(json, "/service/annotations", spec.service_annotations);
+  spec.service_labels = At(json, "/service/labels", spec.service_labels);
+  spec.service_fields = ReadServiceFields(At(json, "/service", Json::object()));
+  spec.node_port = At(json, "/service/nodePort", spec.node_port);
+  spec.external_host = TextAt(json, "/service/externalAddress/host");
+  spec.external_port = At(json, "/service/externalAddress/port", spec.external_port);
   spec.config = ReadMemberConfig(At(json, "/config", Json::object()));
   constexpr char kCompaction[] = "/maintenance/autoCompaction";
   spec.auto_compaction = TextAt(json, kCompaction) == "off"

@@ -57,6 +57,7 @@ struct KeptPvc {
 
 struct Status {
   std::string phase;
+  std::string reason;
   ClusterId cluster_id{};
   std::string leader;
   int replicas = 0;
@@ -76,6 +77,9 @@ struct Status {
   std::vector<std::string> retired_pvcs;  // Without those that are kept.
   std::vector<KeptPvc> kept_pvcs;
   std::optional<FollowReport> follow;
+  std::string endpoint;
+  std::string external_endpoint;
+  Time certificates_expire = Time::max();
 };
 
 }  // namespace quorate::model

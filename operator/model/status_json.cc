@@ -139,6 +139,12 @@ Json WriteStatus(const Status& status, const Json& resource, Time now) {
   if (Raw(status.cluster_id) != 0) json["clusterID"] = Hex(Raw(status.cluster_id));
   if (Raw(status.config_index) != 0) json["configIndex"] = Raw(status.config_index);
   if (status.storage_bytes != 0) json["storageBytes"] = status.storage_bytes;
+  if (!status.reason.empty()) json["reason"] = status.reason;
+  if (!status.endpoint.empty()) json["endpoint"] = status.endpoint;
+  if (!status.external_endpoint.empty()) json["externalEndpoint"] = status.external_endpoint;
+  if (status.certificates_expire != Time::max()) {
+    json["certificatesExpireAt"] = WriteTime(status.certificates_expire);
+  }
   if (!status.leader.empty()) json["leader"] = status.leader;
   if (status.operation) {
     json["operation"] = ShowOperation(*status.operation);

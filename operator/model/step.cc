@@ -22,10 +22,10 @@ std::string Phrase(const BootstrapSeed& step) {
 }
 std::string Phrase(const RestoreSeed& step) { return "copy the data to " + step.seed_member.name; }
 std::string Phrase(const ListArchive& step) {
-  return "look for an archive in " + Describe(step.s3);
+  return "look for an archive in " + Describe(step.storage);
 }
 std::string Phrase(const FindPoint& step) {
-  return "look for the point to restore in " + Describe(step.archive.s3);
+  return "look for the point to restore in " + Describe(step.archive.storage);
 }
 std::string Phrase(const SetReadOnly& step) {
   return step.reason.empty() ? "make the cluster writable again" : "make the cluster read-only";

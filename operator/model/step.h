@@ -165,7 +165,7 @@ struct PromoteStandby {
 // Has a member list the archive, for Observed::archives.
 struct ListArchive {
   std::string member;
-  S3 s3;
+  Storage storage;
 };
 
 struct Fence {

@@ -9,7 +9,9 @@ StepKey KeyWithVariant(auto variant, const std::string& name = "") {
   return {.variant = static_cast<int>(variant), .target = {name}};
 }
 
-StepKey KeyOfBucket(const S3& s3) { return {.target = {s3.endpoint, s3.bucket, s3.prefix}}; }
+StepKey KeyOfBucket(const Storage& storage) {
+  return {.target = {storage.endpoint, storage.bucket, storage.prefix}};
+}
 
 // There is no catch-all, so a new kind of step does not compile until it has a key.
 StepKey PartialKey(const Settled&) { return {}; }
@@ -44,8 +46,8 @@ StepKey PartialKey(const RestoreSeed& step) { return {.target = {step.seed_membe
 StepKey PartialKey(const Fence& step) { return {.target = {step.member}}; }
 StepKey PartialKey(const Join& step) { return {.target = {step.learner.name}}; }
 StepKey PartialKey(const MoveLeader& step) { return {.target = {step.target.name}}; }
-StepKey PartialKey(const ListArchive& step) { return KeyOfBucket(step.s3); }
-StepKey PartialKey(const FindPoint& step) { return KeyOfBucket(step.archive.s3); }
+StepKey PartialKey(const ListArchive& step) { return KeyOfBucket(step.storage); }
+StepKey PartialKey(const FindPoint& step) { return KeyOfBucket(step.archive.storage); }
 
 StepKey PartialKey(const ChangeMembership& step) {
   return KeyWithVariant(step.change.action, step.change.subject.name);

@@ -10,8 +10,8 @@ constexpr Duration kListingLifetime = 2 * kSourceCallDeadline;
 
 }  // namespace
 
-void ArchiveResults::RecordListing(const model::S3& s3, std::vector<ClusterId> clusters) {
-  listings_[Describe(s3)] = {clock_.Now(), std::move(clusters)};
+void ArchiveResults::RecordListing(const model::Storage& storage, std::vector<ClusterId> clusters) {
+  listings_[Describe(storage)] = {clock_.Now(), std::move(clusters)};
 }
 
 void ArchiveResults::AddTo(model::Observed& observed) const {

@@ -13,7 +13,7 @@ class ArchiveResults {
  public:
   explicit ArchiveResults(const Clock& clock) : clock_(clock) {}
 
-  void RecordListing(const model::S3& s3, std::vector<ClusterId> clusters);
+  void RecordListing(const model::Storage& storage, std::vector<ClusterId> clusters);
   void RecordPointCheck(model::PointCheck check) { point_check_ = std::move(check); }
 
   // Fills in Observed::point_check, and Observed::archives with the listings that are still fresh.

@@ -55,6 +55,7 @@ void ObserveMembers(const io::ObjectSet& objects, ClusterScopedLister& lister, O
     if (!read.local_node.empty() && pod != nullptr && observed.nodes.contains(pod->node)) {
       read.local_node = pod->node;
     }
+    if (pod != nullptr) BlameStorageClass(read, observed.pods[name]);
     add_node(read.local_node);
   }
   observed.zones = lister.CountZones();

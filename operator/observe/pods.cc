@@ -1,6 +1,7 @@
 #include "operator/observe/pods.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 #include <fmt/core.h>
@@ -23,19 +24,30 @@ std::string LastLine(std::string text) {
   return text.substr(text.rfind('\n') + 1);
 }
 
-std::string WhyNotRunning(const Json& pod) {
+Problem WhyNotScheduled(const std::string& message, const Spec& spec) {
+  const std::string text = "its pod cannot be scheduled: " + message;
+  const bool kept_apart =
+      absl::StrContains(message, "anti-affinity") || absl::StrContains(message, "topology spread");
+  if (spec.spread != Spread::kRequired || !kept_apart) return {"Unschedulable", text};
+  return {"TooFewNodes",
+          "spec.placement.spread is Required, so each member needs a node of its own; add a node, "
+          "or write Preferred. Meanwhile " +
+              text};
+}
+
+Problem WhyNotRunning(const Json& pod, const Spec& spec) {
   const Json scheduled = ConditionOf(pod, "PodScheduled");
-  if (TextAt(scheduled, "/status") == "False") {
-    return "its pod cannot be scheduled: " + TextAt(scheduled, "/message");
-  }
+  if (TextAt(scheduled, "/status") == "False")
+    return WhyNotScheduled(TextAt(scheduled, "/message"), spec);
   for (const Json& container : At(pod, "/status/containerStatuses")) {
     const std::string reason = TextAt(container, "/state/waiting/reason");
     if (reason.empty()) continue;
     std::string detail = LastLine(TextAt(container, "/lastState/terminated/message"));
     if (detail.empty()) detail = TextAt(container, "/state/waiting/message");
-    return fmt::format("its pod is in {}{}{}", reason, detail.empty() ? "" : ": ", detail);
+    return {reason == "ContainerCreating" || reason == "PodInitializing" ? "" : reason,
+            fmt::format("its pod is in {}{}{}", reason, detail.empty() ? "" : ": ", detail)};
   }
-  return "";
+  return {};
 }
 
 Time CreationTime(const Json& object) {
@@ -60,6 +72,7 @@ Pod ReadPod(const Json& pod, const Cluster& cluster) {
   for (const Role each : {Role::kLearner, Role::kVoter}) {
     if (render::RoleLabel(each) == Label(pod, kRoleLabel)) role = each;
   }
+  const Problem problem = WhyNotRunning(pod, cluster.spec);
   return {.uid = kube::UidOf(pod),
           .role = role,
           .node = TextAt(pod, "/spec/nodeName"),
@@ -70,7 +83,8 @@ Pod ReadPod(const Json& pod, const Cluster& cluster) {
           .outdated = Annotation(pod, kSettingsAnnotation) != PodSettings(cluster.spec),
           .pinned = Label(pod, kPinnedLabel) == "true",
           .created_at = CreationTime(pod),
-          .problem = WhyNotRunning(pod),
+          .problem = problem.message,
+          .blocker = problem.reason,
           .avoided_nodes =
               absl::StrSplit(Annotation(pod, kAvoidedNodesAnnotation), ',', absl::SkipEmpty()),
           .avoided_zones =
@@ -78,9 +92,22 @@ Pod ReadPod(const Json& pod, const Cluster& cluster) {
           .volume_bytes = VolumeBytesOf(pod),
           .restart_request = Annotation(pod, kRestartAnnotation),
           .retired = Label(pod, kRetiredLabel) == "true",
-          .snapshot_pvc = Annotation(pod, kSnapshotPvcAnnotation),
+          .source_pvc = Annotation(pod, kSnapshotPvcAnnotation),
           .tentative = Annotation(pod, kTentativeAnnotation) == "true",
           .image = MemberImage(pod)};
+}
+
+void BlameStorageClass(const Pvc& pvc, Pod& pod) {
+  if (!pvc.class_missing || pod.blocker.empty() || !pod.node.empty()) return;
+  pod.blocker = "StorageClassMissing";
+  pod.problem =
+      pvc.storage_class.empty()
+          ? "its PVC has no StorageClass, and no free volume fits it; mark a StorageClass "
+            "as the default, or set spec.storage.storageClassName"
+          : fmt::format(
+                "there is no StorageClass {} for its PVC; create it, or correct "
+                "spec.storage.storageClassName",
+                pvc.storage_class);
 }
 
 }  // namespace quorate::observe

@@ -16,6 +16,7 @@ void ReadPvcSize(const Json& json, ClusterScopedLister& lister, Pvc& pvc) {
   pvc.storage_class = TextAt(json, "/spec/storageClassName");
   const kube::Object found = lister.Find(kube::kStorageClass, pvc.storage_class);
   pvc.expandable = found && At(*found, "/allowVolumeExpansion") == true;
+  pvc.class_missing = !found && !pvc.bound;
   // Before Kubernetes 1.31 the word was "Failed".
   const std::string growth = TextAt(json, "/status/allocatedResourceStatuses/storage");
   pvc.growth_failed = growth.ends_with("Infeasible") || growth.ends_with("Failed");

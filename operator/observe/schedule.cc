@@ -23,6 +23,15 @@ std::string ScheduleOfPods(const io::ObjectSet& objects) {
 void RejectInvalidSchedule(View& view) {
   std::optional<model::Backup>& backup = view.observed.cluster.spec.backup;
   if (!backup) return;
+  if (const auto verify = Schedule::Parse(backup->verify_schedule);
+      !backup->verify_schedule.empty() && !verify.ok()) {
+    backup->verify_schedule.clear();
+    view.observed.security.problems.push_back(
+        {"BadSchedule",
+         fmt::format(
+             "spec.backup.verifySchedule is refused, and no restore is tested meanwhile. {}",
+             Message(verify.status()))});
+  }
   const absl::Status parsed = Schedule::Parse(backup->schedule).status();
   if (parsed.ok()) return;
   backup->schedule = ScheduleOfPods(view.objects);

@@ -12,12 +12,13 @@ namespace quorate::observe {
 namespace {
 
 using namespace resources;
-using SecretKeys = std::initializer_list<const char*>;
+using SecretKeys = std::vector<std::string>;
 
 // The values of these keys in the Secret `name`, as the user typed them. Empty if `name` is empty.
 absl::StatusOr<render::SecretData> ReadSourceSecret(const io::ObjectClient& client,
-                                                    const std::string& name, SecretKeys needed,
-                                                    SecretKeys optional = {}) {
+                                                    const std::string& name,
+                                                    const SecretKeys& needed,
+                                                    const SecretKeys& optional = {}) {
   render::SecretData values;
   if (name.empty()) return values;
   const absl::StatusOr<Json> secret = client.Get(kube::kSecret, name);
@@ -27,61 +28,83 @@ absl::StatusOr<render::SecretData> ReadSourceSecret(const io::ObjectClient& clie
   QUORATE_RETURN_IF_ERROR(secret.status());
   render::SecretData data = render::ReadSecret(*secret);
   for (const SecretKeys& keys : {needed, optional}) {
-    for (const char* key : keys) {
+    for (const std::string& key : keys) {
       QUORATE_ASSIGN_OR_RETURN(values[key], TypedValue(name, key, data[key]));
     }
   }
-  for (const char* key : needed) {
+  for (const std::string& key : needed) {
     if (!values[key].empty()) continue;
     return absl::NotFoundError(fmt::format("Secret {} has no key {}; add it", name, key));
   }
   return values;
 }
 
+// Sets the kind too.
+absl::Status ResolveCredentials(const model::Storage& storage, const io::ObjectClient& client,
+                                admin::v1::Location& location) {
+  struct Kind {
+    admin::v1::Location::Kind wire;
+    const char* id;
+    const char* secret;
+  };
+  constexpr std::array<Kind, 4> kKinds = {
+      {{admin::v1::Location::S3, "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"},
+       {admin::v1::Location::GCS, "GCS_ACCESS_KEY_ID", "GCS_SECRET_ACCESS_KEY"},
+       {admin::v1::Location::AZURE, "", "AZURE_STORAGE_KEY"},
+       {admin::v1::Location::FOLDER, "", ""}}};
+  const auto& [wire, id, secret] = kKinds.at(Raw(storage.kind));
+  SecretKeys needed = {id, secret};
+  std::erase(needed, "");
+  QUORATE_ASSIGN_OR_RETURN(
+      render::SecretData data,
+      ReadSourceSecret(client, storage.credentials_secret, needed, {"AWS_SESSION_TOKEN"}));
+  location.set_kind(wire);
+  location.set_access_key_id(data[id]);
+  location.set_secret_access_key(data[secret]);
+  if (wire == admin::v1::Location::S3) location.set_session_token(data["AWS_SESSION_TOKEN"]);
+  return absl::OkStatus();
+}
+
 model::FromArchive WithoutSecrets(model::FromArchive archive) {
-  archive.s3.credentials_secret = archive.s3.ca_secret = archive.encryption_secret = "";
+  archive.storage.credentials_secret = archive.storage.ca_secret = archive.encryption_secret = "";
   return archive;
 }
 
 absl::Status ResolveSnapshotFile(const model::FromSnapshot& snapshot,
                                  const io::ObjectClient& client,
                                  admin::v1::SnapshotSource& source) {
-  if (!snapshot.s3) {
+  if (!snapshot.storage) {
     source.set_path(fmt::format("{}/{}", render::kSnapshotPath, snapshot.path));
     return absl::OkStatus();
   }
   source.set_path(snapshot.path);
-  QUORATE_ASSIGN_OR_RETURN(*source.mutable_location(), ResolveLocation(*snapshot.s3, client));
+  QUORATE_ASSIGN_OR_RETURN(*source.mutable_location(), ResolveLocation(*snapshot.storage, client));
   return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::StatusOr<admin::v1::Location> ResolveLocation(const model::S3& s3,
+absl::StatusOr<admin::v1::Location> ResolveLocation(const model::Storage& storage,
                                                     const io::ObjectClient& client) {
-  QUORATE_ASSIGN_OR_RETURN(render::SecretData credentials,
-                           ReadSourceSecret(client, s3.credentials_secret,
-                                            {render::kAccessKeyIdKey, render::kSecretAccessKeyKey},
-                                            {render::kSessionTokenKey}));
   QUORATE_ASSIGN_OR_RETURN(render::SecretData ca,
-                           ReadSourceSecret(client, s3.ca_secret, {render::kBucketCaKey}));
+                           ReadSourceSecret(client, storage.ca_secret, {render::kBucketCaKey}));
   admin::v1::Location location;
-  location.set_endpoint(s3.endpoint);
-  location.set_region(s3.region);
-  location.set_bucket(s3.bucket);
-  location.set_prefix(s3.prefix);
-  location.set_path_style(s3.path_style);
+  QUORATE_RETURN_IF_ERROR(ResolveCredentials(storage, client, location));
+  location.set_endpoint(storage.endpoint);
+  location.set_region(storage.region);
+  location.set_account(storage.account);
+  const bool is_volume = storage.kind == model::StorageKind::kVolume;
+  location.set_bucket(is_volume ? "" : storage.bucket);
+  location.set_prefix(is_volume ? MountPath(storage) : storage.prefix);
+  location.set_path_style(storage.path_style);
   location.set_authority(ca[render::kBucketCaKey]);
-  location.set_access_key_id(credentials[render::kAccessKeyIdKey]);
-  location.set_secret_access_key(credentials[render::kSecretAccessKeyKey]);
-  location.set_session_token(credentials[render::kSessionTokenKey]);
   return location;
 }
 
 absl::StatusOr<admin::v1::ArchiveSource> ResolveArchive(const model::FromArchive& archive,
                                                         const io::ObjectClient& client) {
   admin::v1::ArchiveSource source;
-  QUORATE_ASSIGN_OR_RETURN(*source.mutable_location(), ResolveLocation(archive.s3, client));
+  QUORATE_ASSIGN_OR_RETURN(*source.mutable_location(), ResolveLocation(archive.storage, client));
   QUORATE_ASSIGN_OR_RETURN(
       render::SecretData key,
       ReadSourceSecret(client, archive.encryption_secret, {render::kEncryptionKey}));

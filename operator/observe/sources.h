@@ -13,7 +13,7 @@ namespace quorate::observe {
 // s.
 inline constexpr Duration kSourceCallDeadline = std::chrono::seconds(25);
 
-absl::StatusOr<admin::v1::Location> ResolveLocation(const model::S3& s3,
+absl::StatusOr<admin::v1::Location> ResolveLocation(const model::Storage& storage,
                                                     const io::ObjectClient& client);
 absl::StatusOr<admin::v1::ArchiveSource> ResolveArchive(const model::FromArchive& archive,
                                                         const io::ObjectClient& client);

@@ -114,7 +114,7 @@ constexpr Rule<WithState> kStateRules[] = {
     AwaitSharedObjects,
     MarkPods,
     StopRemovedPods,
-    RemountSnapshot,
+    RemountSource,
     RunMembers,
     StartSurvivors,
     RefreshPods,

@@ -17,6 +17,16 @@ namespace {
 // Each retry starts a kubectl process.
 constexpr Duration kPauseAfterFailure = std::chrono::seconds(3);
 
+// For a pod whose node seems to be down.
+constexpr Duration kBriefTimeout = std::chrono::seconds(1);
+
+// When a node falls silent, Kubernetes turns only Ready off, and gives no reason.
+bool IsOnSilentNode(const Json& pod) {
+  const Json ready = resources::ConditionOf(pod, "Ready");
+  return TextAt(ready, "/status") == "False" && TextAt(ready, "/reason").empty() &&
+         resources::IsTrue(pod, "ContainersReady");
+}
+
 // OK unless the pod's status shows that no member runs in it.
 absl::Status CheckRunning(const Json& pod) {
   for (const Json& container : At(pod, "/status/containerStatuses")) {
@@ -44,6 +54,8 @@ class Inspector::MemberLink {
     return member == member_ && connection_ ? &*connection_ : nullptr;
   }
 
+  void set_timeout(Duration timeout) { timeout_ = timeout; }
+
   void Open() {
     if (tunnel_ || SystemClock().Now() < retry_at_) return;
     if (const absl::Status opened = OpenTunnel(); !opened.ok()) Fail(opened);
@@ -61,7 +73,7 @@ class Inspector::MemberLink {
 
   void SendRequest() {
     if (!connection_ || reply_.valid()) return;
-    reply_ = connection_->Start(client::kInspect, {}, owner_.timeout_);
+    reply_ = connection_->Start(client::kInspect, {}, timeout_);
   }
 
   InspectResult AwaitResponse() {
@@ -93,7 +105,7 @@ class Inspector::MemberLink {
     }
     server_name_ = info->dns_names.front();
     QUORATE_ASSIGN_OR_RETURN(tunnel_, Tunnel::Open(owner_.session_, member_, model::kAdminPort));
-    open_by_ = SystemClock().Now() + owner_.timeout_;
+    open_by_ = SystemClock().Now() + timeout_;
     return absl::OkStatus();
   }
 
@@ -108,6 +120,7 @@ class Inspector::MemberLink {
 
   Inspector& owner_;
   const std::string member_;
+  Duration timeout_{};
   client::Credentials credentials_;
   std::string server_name_;
   std::optional<Tunnel> tunnel_;
@@ -168,6 +181,7 @@ void Inspector::AskMembers(const Json& pods, Inspection& inspection) {
     std::unique_ptr<MemberLink>& link = links_[kube::UidOf(pod)];
     link = std::move(earlier[kube::UidOf(pod)]);
     if (link == nullptr) link = std::make_unique<MemberLink>(*this, name);
+    link->set_timeout(IsOnSilentNode(pod) ? std::min(timeout_, kBriefTimeout) : timeout_);
     asked[name] = link.get();
   }
   for (const auto& [name, link] : asked) link->Open();

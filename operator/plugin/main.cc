@@ -1,261 +1,18 @@
 // kubectl-quorate, which kubectl runs as `kubectl quorate`.
-#include <absl/time/time.h>
+#include <unistd.h>
 
-#include <CLI/CLI.hpp>
 #include <csignal>
 #include <thread>
+#include <vector>
 
-#include "member/common/base/version.h"
-#include "member/common/reports/diagnosis_flags.h"
-#include "operator/plugin/diagnose.h"
-#include "operator/plugin/etcdctl.h"
-#include "operator/plugin/report.h"
-#include "operator/plugin/show.h"
-#include "operator/plugin/submit.h"
+#include "operator/plugin/command_line.h"
 #include "operator/plugin/terminal.h"
 
 namespace quorate::plugin {
 namespace {
 
 constexpr int kFailed = 1;
-constexpr int kUsageError = 2;
 constexpr int kInterrupted = 130;
-
-// Returns the exit code.
-using Command = std::function<absl::StatusOr<int>(const Session&, const Options&)>;
-
-Command ZeroIfOk(std::function<absl::Status(const Session&, const Options&)> run) {
-  return [run](const Session& session, const Options& options) -> absl::StatusOr<int> {
-    QUORATE_RETURN_IF_ERROR(run(session, options));
-    return 0;
-  };
-}
-
-class CommandLine {
- public:
-  CommandLine() {
-    app_.set_version_flag("--version", fmt::format("kubectl-quorate {}", Version()));
-    app_.require_subcommand(0, 1);
-    app_.fallthrough();
-    app_.footer("Every command takes these options, and has a --help of its own.");
-    AddKubectlFlags();
-    AddReadingCommands();
-    AddDiagnosingCommands();
-    AddSharedCommands();
-    AddChangingCommands();
-    AddFollowCommands();
-  }
-
-  // Returns an exit code if there is nothing to run.
-  std::optional<int> Parse(int argc, char** argv) {
-    options_.now = SystemClock().Wall();
-    char** const end = argv + argc;
-    char** dashes = std::find(argv, end, std::string_view("--"));
-    // For other commands, the dashes come before a key that starts with a dash.
-    if (std::find(argv, dashes, std::string_view("etcdctl")) == dashes) dashes = end;
-    if (dashes != end) options_.etcdctl_arguments.assign(dashes + 1, end);
-    try {
-      app_.parse(static_cast<int>(dashes - argv), argv);
-      if (!command_) throw CLI::CallForHelp();
-      if (app_.got_subcommand("etcdctl") == options_.etcdctl_arguments.empty()) {
-        throw CLI::ValidationError("etcdctl takes its arguments after --");
-      }
-    } catch (const CLI::ParseError& error) {
-      if (app_.exit(error) == 0) return 0;
-      if (app_.got_subcommand("etcdctl"))
-        PrintToStderr("Example: kubectl quorate etcdctl demo -- get key\n");
-      return kUsageError;
-    }
-    return std::nullopt;
-  }
-
-  absl::StatusOr<int> Run(const std::stop_token& stop) const {
-    QUORATE_ASSIGN_OR_RETURN(const Session session, Session::Open(options_, stop));
-    return command_(session, options_);
-  }
-
- private:
-  // CLI11 would treat an empty value as an absent option.
-  static CLI::Option* AddText(CLI::App* app, const char* name, std::optional<std::string>& text,
-                              const char* help) {
-    return app->add_option_function<std::string>(
-        name, [&text](const std::string& value) { text = value; }, help);
-  }
-
-  template <typename Target>
-  static void AddDuration(CLI::App* app, const char* name, Target& target, const char* help) {
-    const auto set = [name, &target](const std::string& text) {
-      absl::Duration duration;
-      if (!absl::ParseDuration(text, &duration) || duration <= absl::ZeroDuration() ||
-          duration > absl::Hours(24 * 365)) {
-        throw CLI::ValidationError(name, "write a duration with its unit, such as 30s or 5m");
-      }
-      target = absl::ToChronoNanoseconds(duration);
-    };
-    app->add_option_function<std::string>(name, set, help)->type_name("DURATION");
-  }
-
-  void AddKubectlFlags() {
-    app_.add_option("-n,--namespace", options_.ns, "By default the context's namespace")
-        ->take_last();
-    for (const std::string flag :
-         {"--kubeconfig", "--context", "--cluster", "--user", "--as", "--as-group", "--as-uid",
-          "--server", "--token", "--certificate-authority", "--client-certificate", "--client-key",
-          "--tls-server-name"}) {
-      const auto pass_on = [this, flag](const std::vector<std::string>& values) {
-        for (const std::string& value : values)
-          options_.kubectl.flags.push_back(flag + "=" + value);
-      };
-      app_.add_option_function<std::vector<std::string>>(flag, pass_on, "Same as in kubectl")
-          ->allow_extra_args(false);
-    }
-    app_.add_flag_callback(
-        "--insecure-skip-tls-verify",
-        [this] { options_.kubectl.flags.emplace_back("--insecure-skip-tls-verify"); },
-        "Same as in kubectl");
-  }
-
-  CLI::App* Add(const char* name, const char* help, const Command& command,
-                CLI::App* parent = nullptr) {
-    CLI::App* app = (parent != nullptr ? *parent : app_).add_subcommand(name, help);
-    app->footer("It also takes -n, --context and kubectl's other flags: kubectl quorate --help");
-    app->callback([this, command] { command_ = command; });
-    AddText(app, "CLUSTER", options_.cluster, "The QuorateCluster's name");
-    return app;
-  }
-
-  void AddOutput(CLI::App* app) {
-    app->add_option_function<std::string>(
-           "-o,--output", [this](const std::string&) { options_.json = true; },
-           "Print JSON instead of text")
-        ->check(CLI::IsMember({"json"}));
-  }
-
-  void AddMemberTimeout(CLI::App* app) {
-    AddDuration(app, "--member-timeout", options_.member_timeout,
-                "How long to wait for a member; 10s by default");
-  }
-
-  void AddReadingCommands() {
-    CLI::App* status =
-        Add("status", "Show each member's own view, and the operation in progress", ShowStatus);
-    status->add_flag("-w,--watch", options_.watch, "Keep updating the status");
-    AddOutput(status);
-    AddMemberTimeout(status);
-
-    AddOutput(Add("history", "List past operations, with their steps", ZeroIfOk(ShowHistory)));
-
-    CLI::App* etcdctl = Add("etcdctl", "Run etcdctl with the arguments after --", RunEtcdctl);
-    etcdctl
-        ->add_option("--member", options_.endpoint_members,
-                     "The member to talk to, by default the leader; may be repeated")
-        ->allow_extra_args(false);
-    AddText(etcdctl, "--secret", options_.secret, "The Secret to log in with; by default root's");
-    AddMemberTimeout(etcdctl);
-
-    CLI::App* report =
-        Add("report", "Write a support bundle, without data or secrets", ZeroIfOk(WriteReport));
-    report->add_option("--file", options_.file, "The .tar.gz to create");
-    AddMemberTimeout(report);
-  }
-
-  void AddDiagnosingCommands() {
-    CLI::App* top = Add("top", reports::kTopHelp, ZeroIfOk(ShowTop));
-    reports::AddTopFlags(*top, options_.top);
-    CLI::App* usage = Add("usage", reports::kUsageHelp, ZeroIfOk(ShowUsage));
-    reports::AddUsageFlags(*usage, options_.usage);
-    for (CLI::App* app : {top, usage}) {
-      AddOutput(app);
-      AddMemberTimeout(app);
-    }
-  }
-
-  template <typename Own>
-  CLI::App& AddShared(const char* name, const char* help, const Own& own,
-                      absl::Status (*run)(const commands::Context&, const Own&),
-                      CLI::App* parent = nullptr) {
-    const auto command = [&own, run](const Session& session, const Options& options) {
-      return RunShared(session, options, [&](const auto& context) { return run(context, own); });
-    };
-    CLI::App* app = Add(name, help, ZeroIfOk(command), parent);
-    AddOutput(app);
-    AddMemberTimeout(app);
-    return *app;
-  }
-
-  void AddSharedCommands() {
-    using namespace commands;
-    CLI::App& log = AddShared("log", kLogHelp, options_.log, ShowLog);
-    CLI::App& undelete = AddShared("undelete", kUndeleteHelp, options_.undelete, Undelete);
-    for (CLI::App* app : {&log, &undelete}) app->get_option("CLUSTER")->required();
-    AddLogFlags(log, options_.log);
-    AddUndeleteFlags(undelete, options_.undelete);
-    CLI::App* quota = app_.add_subcommand("quota", kQuotaHelp);
-    quota->require_subcommand(1);
-    for (const auto& [verb, name, help] : kQuotaVerbs) {
-      AddQuotaFlags(AddShared(name, help, options_.quota, RunQuota, quota), verb, options_.quota);
-    }
-  }
-
-  CLI::App* AddChange(const char* name, const char* help, BuildRequest build_request,
-                      CLI::App* parent = nullptr) {
-    CLI::App* app =
-        Add(name, help, ZeroIfOk([build_request](const Session& session, const Options& options) {
-              return Submit(session, options, build_request);
-            }),
-            parent);
-    app->get_option("CLUSTER")->required();
-    app->add_flag("-y,--yes", options_.yes, "Do not ask for confirmation");
-    app->add_flag("--wait", options_.wait, "With --wait=false, return once the request is created");
-    AddDuration(app, "--timeout", options_.timeout, "How long to wait; by default, no limit");
-    return app;
-  }
-
-  void AddChangingCommands() {
-    AddChange("backup", "Upload a full snapshot to the backup archive now", BackupRequest)
-        ->get_option("CLUSTER")
-        ->required(false);
-
-    CLI::App* restore =
-        AddChange("restore", "Point-in-time restore from the backup archive", RestoreRequest);
-    AddText(restore, "--revision", options_.revision, "The last revision to keep")
-        ->excludes(AddText(restore, "--time", options_.time,
-                           "Such as 2027-01-04T10:00:00Z or -10m; with neither, the newest point"));
-    AddText(restore, "--timeline", options_.timeline,
-            "The timeline to restore; by default the cluster's own");
-    CLI::App* recover = AddChange(
-        "recover", "Bootstrap a cluster again after permanent quorum loss", RecoverRequest);
-    for (CLI::App* app : {restore, recover}) {
-      AddText(app, "--cluster-id", options_.cluster_id, "Refuse if the cluster has another id");
-    }
-
-    for (CLI::App* app :
-         {AddChange("replace", "Replace a member with a new one", ReplaceRequest),
-          AddChange("move-leader", "Make a member the leader", MoveLeaderRequest)}) {
-      app->add_option("MEMBER", options_.member, "Such as demo-2")->required();
-    }
-    AddChange("restart", "Rolling restart: one member at a time, the leader last", RestartRequest);
-  }
-
-  void AddFollowCommands() {
-    CLI::App* follow = app_.add_subcommand("follow", "Show or promote a standby");
-    follow->require_subcommand(1);
-    CLI::App* status = Add("status", "Show the lag, the proof and the stragglers",
-                           ZeroIfOk(ShowFollowing), follow);
-    AddOutput(status);
-    AddMemberTimeout(status);
-    CLI::App* promote =
-        AddChange("promote", "Fence the source, and make the standby take the writes",
-                  PromoteRequest, follow);
-    promote->add_flag("--force", options_.force,
-                      "For a source that is gone. Its last writes may be lost");
-    AddText(promote, "--cluster-id", options_.cluster_id, "Refuse if the cluster has another id");
-  }
-
-  CLI::App app_{"Inspects, backs up, restores and repairs Quorate clusters.", "kubectl quorate"};
-  Options options_;
-  Command command_;
-};
 
 // Turns signals into a stop request, so that we can close the tunnels and tell the user what
 // continues to run.
@@ -283,11 +40,14 @@ std::stop_token StopOnSignal() {
 }
 
 int Main(int argc, char** argv) {
-  CommandLine command_line;
-  if (const std::optional<int> code = command_line.Parse(argc, argv)) return *code;
+  const std::vector<std::string> words(argv + 1, argv + argc);
+  const bool completes = !words.empty() && words.front() == "__complete";
+  const std::variant<int, Invocation> parsed =
+      completes ? Completion(std::span(words).subspan(1)) : ParseCommandLine(words);
+  if (const int* code = std::get_if<int>(&parsed)) return *code;
   // gRPC would log each failed handshake into the output, where it is reported anyway.
   setenv("GRPC_VERBOSITY", "NONE", /*overwrite=*/0);
-  const absl::StatusOr<int> code = command_line.Run(StopOnSignal());
+  const absl::StatusOr<int> code = std::get<Invocation>(parsed)(StopOnSignal());
   if (code.ok()) return *code;
   if (absl::IsCancelled(code.status())) return kInterrupted;
   PrintToStderr(fmt::format("error: {}\n", Message(code.status())));

@@ -20,6 +20,8 @@ struct Options {
 
   bool json = false;
   bool watch = false;
+  bool verbose = false;
+  bool all_namespaces = false;
   Duration member_timeout = std::chrono::seconds(10);
 
   bool yes = false;
@@ -38,6 +40,11 @@ struct Options {
   std::vector<std::string> etcdctl_arguments;
 
   std::string file;
+
+  bool follow_logs = false;
+  bool previous_logs = false;
+  int64_t tail_lines = -1;
+  std::string rotated;
 
   reports::TopOptions top;
   admin::v1::UsageRequest usage;

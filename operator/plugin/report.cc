@@ -152,7 +152,7 @@ absl::StatusOr<Bundle> Gather(const Session& session, Duration timeout) {
   QUORATE_ASSIGN_OR_RETURN(const Inspection inspection, Inspector(session, timeout).Inspect());
   const Json status = StatusJson(inspection);
   bundle.AddText("status.json", JsonText(status));
-  bundle.AddText("status.txt", StatusText(status));
+  bundle.AddText("status.txt", StatusText(status, /*verbose=*/true));
   bundle.AddText("plugin-version.txt", fmt::format("{}\n", Version()));
 
   PrintToStderr("Reading objects and Events\n");

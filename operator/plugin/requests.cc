@@ -46,6 +46,12 @@ absl::Status CheckHasArchive(const Json& resource) {
       fmt::format("{} has no archive, because spec.backup is not set", kube::KeyOf(resource).name));
 }
 
+std::string WithDetails(const std::string& warning, const std::vector<Row>& details) {
+  return details.empty() ? warning : warning + "\n" + Table(details);
+}
+
+}  // namespace
+
 absl::StatusOr<int64_t> ParseRevision(const std::string& text) {
   int64_t revision = 0;
   if (absl::SimpleAtoi(text, &revision) && revision > 0) return revision;
@@ -53,12 +59,6 @@ absl::StatusOr<int64_t> ParseRevision(const std::string& text) {
       fmt::format("--revision {} is not a revision; write a whole number from 1, in digits only",
                   Quoted(text)));
 }
-
-std::string WithDetails(const std::string& warning, const std::vector<Row>& details) {
-  return details.empty() ? warning : warning + "\n" + Table(details);
-}
-
-}  // namespace
 
 absl::StatusOr<Json> FindMember(const Json& resource, const std::string& name) {
   Json names = Json::array();
@@ -147,6 +147,17 @@ absl::StatusOr<Request> PromoteRequest(const Json& resource, const Options& opti
 
 absl::StatusOr<Request> RestartRequest(const Json& resource, const Options& options) {
   return NewOperation("Restart", "restart", resource, options);
+}
+
+absl::StatusOr<Request> RotateRequest(const Json& resource, const Options& options) {
+  const bool of_ca = options.rotated == "ca";
+  QUORATE_ASSIGN_OR_RETURN(Request rotate, NewOperation(of_ca ? "RotateCA" : "RotateRootPassword",
+                                                        "rotate", resource, options));
+  rotate.warning =
+      of_ca ? "Its CAs are replaced. A client that has not read its Secret again by the end\n"
+              "of spec.tls.rotationGrace can no longer connect.\n"
+            : "Root's present password stops working.\n";
+  return rotate;
 }
 
 }  // namespace quorate::plugin

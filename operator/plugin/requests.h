@@ -31,6 +31,9 @@ absl::StatusOr<Request> ReplaceRequest(const Json& resource, const Options& opti
 absl::StatusOr<Request> MoveLeaderRequest(const Json& resource, const Options& options);
 absl::StatusOr<Request> RestartRequest(const Json& resource, const Options& options);
 absl::StatusOr<Request> PromoteRequest(const Json& resource, const Options& options);
+absl::StatusOr<Request> RotateRequest(const Json& resource, const Options& options);
+
+absl::StatusOr<int64_t> ParseRevision(const std::string& text);
 
 // The entry of status.members with this name, or an error that lists the members.
 absl::StatusOr<Json> FindMember(const Json& resource, const std::string& name);

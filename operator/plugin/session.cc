@@ -43,7 +43,7 @@ absl::StatusOr<std::string> FindCluster(const Session& session,
 
 }  // namespace
 
-absl::StatusOr<Session> Session::Open(const Options& options, const std::stop_token& stop) {
+absl::StatusOr<Session> Session::Connect(const Options& options, const std::stop_token& stop) {
   // In a pod, kubectl works without a context, so we need one only to find the namespace.
   const absl::StatusOr<kube::Context> current = options.kubectl.CurrentContext(stop);
   if (!current.ok() && options.ns.empty()) {
@@ -53,11 +53,15 @@ absl::StatusOr<Session> Session::Open(const Options& options, const std::stop_to
   QUORATE_ASSIGN_OR_RETURN(const auto http, kube::KubectlProxy::Start(options.kubectl, stop));
   const kube::ClientOptions settings{
       .field_manager = "kubectl-quorate", .timeout = kRequestTimeout, .tries = 2, .stop = stop};
-  Session session{.kubectl = options.kubectl,
-                  .client = kube::Client(http, settings),
-                  .context = current.ok() ? current->name : "",
-                  .cluster = {.ns = options.ns.empty() ? current->ns : options.ns},
-                  .stop = stop};
+  return Session{.kubectl = options.kubectl,
+                 .client = kube::Client(http, settings),
+                 .context = current.ok() ? current->name : "",
+                 .cluster = {.ns = options.ns.empty() ? current->ns : options.ns},
+                 .stop = stop};
+}
+
+absl::StatusOr<Session> Session::Open(const Options& options, const std::stop_token& stop) {
+  QUORATE_ASSIGN_OR_RETURN(Session session, Connect(options, stop));
   QUORATE_ASSIGN_OR_RETURN(session.cluster.name, FindCluster(session, options.cluster));
   return session;
 }

@@ -17,6 +17,9 @@ struct Session {
   // Finds the namespace and the cluster as the options say, and checks that the cluster exists.
   static absl::StatusOr<Session> Open(const Options& options, const std::stop_token& stop);
 
+  // The same, but for no cluster.
+  static absl::StatusOr<Session> Connect(const Options& options, const std::stop_token& stop);
+
   // The QuorateCluster.
   absl::StatusOr<Json> Resource() const;
   // The objects of one kind that the operator has created for the cluster.

@@ -1,9 +1,12 @@
 #include "operator/plugin/show.h"
 
 #include "member/common/reports/follow.h"
+#include "operator/model/names.h"
 #include "operator/plugin/health.h"
 #include "operator/plugin/history.h"
 #include "operator/plugin/inspector.h"
+#include "operator/plugin/overviews.h"
+#include "operator/plugin/requests.h"
 #include "operator/plugin/terminal.h"
 #include "operator/resources/kinds.h"
 
@@ -16,16 +19,18 @@ constexpr int kExitDegraded = 3;
 constexpr int kExitNotServing = 4;
 
 // Redraws a terminal. Any other output gets a new status only when something has changed.
-absl::Status ShowRound(const Json& status, bool json, Json& last) {
+absl::Status ShowRound(const Json& status, const Options& options, Json& last) {
+  const bool json = options.json;
   const std::string time = status["time"];
-  if (!json && OutputIsTerminal()) return Redraw(time + "\n\n" + StatusText(status));
+  if (!json && OutputIsTerminal())
+    return Redraw(time + "\n\n" + StatusText(status, options.verbose));
   last["time"] = time;
   if (std::exchange(last, status) == status) return absl::OkStatus();
   return Print(json ? JsonText(status, /*one_line=*/true)
-                    : fmt::format("--- {}\n{}\n", time, StatusText(status)));
+                    : fmt::format("--- {}\n{}\n", time, StatusText(status, options.verbose)));
 }
 
-absl::Status WatchStatus(const Session& session, Inspector& inspector, bool json) {
+absl::Status WatchStatus(const Session& session, Inspector& inspector, const Options& options) {
   Json last;
   while (!session.stop.stop_requested()) {
     const absl::StatusOr<Inspection> inspection = inspector.Inspect();
@@ -33,7 +38,7 @@ absl::Status WatchStatus(const Session& session, Inspector& inspector, bool json
       PrintToStderr(fmt::format("{} will try again: {}\n", Now(), Message(inspection.status())));
     } else {
       QUORATE_RETURN_IF_ERROR(inspection.status());
-      QUORATE_RETURN_IF_ERROR(ShowRound(StatusJson(*inspection), json, last));
+      QUORATE_RETURN_IF_ERROR(ShowRound(StatusJson(*inspection), options, last));
     }
     kube::Sleep(kWatchInterval, session.stop);
   }
@@ -44,13 +49,50 @@ absl::Status WatchStatus(const Session& session, Inspector& inspector, bool json
 
 absl::StatusOr<int> ShowStatus(const Session& session, const Options& options) {
   Inspector inspector(session, options.member_timeout);
-  if (options.watch) return WatchStatus(session, inspector, options.json);
+  if (options.watch) return WatchStatus(session, inspector, options);
   QUORATE_ASSIGN_OR_RETURN(const Inspection inspection, inspector.Inspect());
   const Json status = StatusJson(inspection);
-  QUORATE_RETURN_IF_ERROR(Print(options.json ? JsonText(status) : StatusText(status)));
+  QUORATE_RETURN_IF_ERROR(
+      Print(options.json ? JsonText(status) : StatusText(status, options.verbose)));
   const Health health = HealthOf(inspection);
   if (health.level == HealthLevel::kHealthy) return 0;
   return health.has_quorum() ? kExitDegraded : kExitNotServing;
+}
+
+absl::StatusOr<int> ShowAllClusters(const Session& session, const Options& options) {
+  QUORATE_ASSIGN_OR_RETURN(const Json resources, session.List(resources::kCluster, {}));
+  const Json clusters = ClustersJson(resources);
+  QUORATE_RETURN_IF_ERROR(Print(options.json ? JsonText(clusters) : ClustersText(clusters, Now())));
+  const auto is_ready = [](const Json& cluster) { return cluster["ready"] == true; };
+  return std::all_of(clusters.begin(), clusters.end(), is_ready) ? 0 : kExitDegraded;
+}
+
+absl::Status ShowBackups(const Session& session, const Options& options) {
+  QUORATE_ASSIGN_OR_RETURN(const Json resource, session.Resource());
+  QUORATE_ASSIGN_OR_RETURN(const Json snapshots, session.Attached(resources::kBackup));
+  const Json backups = BackupsJson(resource, snapshots);
+  return Print(options.json ? JsonText(backups) : BackupsText(backups));
+}
+
+absl::StatusOr<int> ShowLogs(const Session& session, const Options& options) {
+  std::string selector =
+      fmt::format("{},{}", model::Selector(session.cluster), model::kMemberLabel);
+  if (!options.member.empty()) {
+    QUORATE_ASSIGN_OR_RETURN(const Json resource, session.Resource());
+    QUORATE_RETURN_IF_ERROR(FindMember(resource, options.member).status());
+    selector += "=" + options.member;
+  }
+  const std::vector<std::string> command = session.kubectl.Command(
+      {"logs", "--namespace=" + session.cluster.ns, "--selector=" + selector,
+       fmt::format("--container={}", model::kMemberContainer),
+       fmt::format("--prefix={}", options.member.empty()),
+       fmt::format("--ignore-errors={}", options.member.empty()), "--max-log-requests=32",
+       fmt::format("--follow={}", options.follow_logs),
+       fmt::format("--previous={}", options.previous_logs),
+       fmt::format("--tail={}", options.tail_lines)});
+  QUORATE_ASSIGN_OR_RETURN(const auto kubectl,
+                           kube::Process::Start(command, kube::Process::Mode::kForeground));
+  return kubectl->Wait(session.stop);
 }
 
 absl::Status ShowFollowing(const Session& session, const Options& options) {

@@ -30,8 +30,8 @@ struct Inspection {
 // The output of `status -o json`, whose fields docs/plugin.md lists.
 Json StatusJson(const Inspection& inspection);
 
-// The same status as text.
-std::string StatusText(const Json& status);
+// The same status as text. `verbose` adds Raft's details.
+std::string StatusText(const Json& status, bool verbose);
 
 // Rows from a cluster's status: on its lost quorum, and on the periods that can be restored.
 std::vector<Row> RecoveryRows(const Json& cluster_status);

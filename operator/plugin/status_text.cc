@@ -63,6 +63,28 @@ std::vector<Row> BackupRows(const Json& status) {
   return rows;
 }
 
+std::vector<Row> OwnerRows(const Json& status) {
+  std::vector<Row> rows;
+  for (const char* field : {"/status/endpoint", "/status/externalEndpoint"}) {
+    const std::string url = TextAt(status, field);
+    if (!url.empty()) rows.push_back({rows.empty() ? "Address" : "", url});
+  }
+  for (const Json& member : status["members"]) {
+    if (member["name"] != At(status, "/leader") || !member.contains("usedBytes")) continue;
+    const int64_t used = member["usedBytes"];
+    const int64_t quota = member.value("quotaBytes", int64_t{0});
+    rows.push_back({"Size", quota <= 0 ? FormatBytes(used)
+                                       : fmt::format("{} of {} ({}%)", FormatBytes(used),
+                                                     FormatBytes(quota), used * 100 / quota)});
+  }
+  const std::string now = status["time"];
+  if (const std::string end = TextAt(status, "/status/certificatesExpireAt"); !end.empty()) {
+    rows.push_back({"Certificates", end > now ? "valid for " + Elapsed(now, end)
+                                              : "expired " + Elapsed(end, now) + " ago"});
+  }
+  return rows;
+}
+
 std::string Summary(const Json& status) {
   const std::string id = TextAt(status, "/clusterID");
   std::vector<Row> rows = {
@@ -74,6 +96,7 @@ std::string Summary(const Json& status) {
   if (const std::string lag = FormatField(status, "/status/follow/lagSeconds"); !lag.empty()) {
     rows.push_back({"Standby", lag + "s behind its source"});
   }
+  Append(rows, OwnerRows(status));
   Append(rows, BackupRows(status));
   return Table(rows);
 }
@@ -95,7 +118,9 @@ std::string Cell(const Json& member, const char* field, const std::string& clust
 }
 
 // A column for each member. A row that is empty for all is left out.
-std::string MemberTable(const Json& status) {
+std::string MemberTable(const Json& status, bool verbose) {
+  constexpr std::array<std::string_view, 7> kAlwaysShown = {"",    "Node",   "State",  "Role",
+                                                            "Lag", "Alarms", "Version"};
   constexpr std::pair<const char*, const char*> kFields[] = {
       {"", "/name"},
       {"Node", "/node"},
@@ -118,6 +143,7 @@ std::string MemberTable(const Json& status) {
   };
   std::vector<Row> rows;
   for (const auto& [title, field] : kFields) {
+    if (!verbose && std::ranges::count(kAlwaysShown, title) == 0) continue;
     Row row = {title};
     bool is_empty = true;
     for (const Json& member : status["members"]) {
@@ -255,11 +281,12 @@ std::vector<Row> RecoveryRows(const Json& cluster_status) {
   return rows;
 }
 
-std::string StatusText(const Json& status) {
+std::string StatusText(const Json& status, bool verbose) {
   const Json& cluster = status["status"];
   std::string text = Summary(status);
-  for (const std::string& section : {MemberTable(status), Notes(status), Conditions(status),
-                                     InProgress(status), KeptPvcs(cluster), Recovery(cluster)}) {
+  for (const std::string& section :
+       {MemberTable(status, verbose), Notes(status), Conditions(status), InProgress(status),
+        KeptPvcs(cluster), Recovery(cluster)}) {
     if (!section.empty()) text += "\n" + section;
   }
   return text;

@@ -1,48 +1,24 @@
 #include "operator/plugin/submit.h"
 
-#include <set>
+#include <algorithm>
 
 #include "member/common/base/random.h"
 #include "operator/model/request_json.h"
 #include "operator/plugin/health.h"
 #include "operator/plugin/history.h"
 #include "operator/plugin/inspector.h"
+#include "operator/plugin/progress.h"
 #include "operator/plugin/terminal.h"
 #include "operator/resources/kinds.h"
 
 namespace quorate::plugin {
 namespace {
 
-constexpr Duration kFollowInterval = std::chrono::milliseconds(500);
-// A running operator writes a status well within this time.
-constexpr Duration kOperatorSilenceLimit = std::chrono::seconds(10);
-
-// Prints each step once, and what the operator is waiting for whenever that changes.
-class ProgressPrinter {
- public:
-  void Steps(const Json& steps) {
-    for (const Json& step : steps) {
-      if (printed_.insert(step).second) PrintLine(StepText(step));
-    }
-  }
-
-  void Waiting(const std::string& message) {
-    if (std::exchange(waiting_, message) != message && !message.empty()) {
-      PrintLine("... " + message);
-    }
-  }
-
-  Duration elapsed() const { return SystemClock().Now() - start_; }
-
- private:
-  void PrintLine(const std::string& line) const {
-    PrintToStderr(fmt::format("{:>5}s  {}\n", Milliseconds(elapsed()) / 1000, line));
-  }
-
-  const Instant start_ = SystemClock().Now();
-  std::set<Json> printed_;
-  std::string waiting_;
-};
+// On the operations that the plugin creates.
+constexpr char kCreatorLabel[] = "quorate.io/created-by";
+constexpr char kCreator[] = "kubectl-quorate";
+// As many as the cluster's own history has.
+constexpr size_t kFinishedOperationsKept = 20;
 
 // Whether the resource still has its default status, so the operator has not yet seen it.
 bool IsUnseenByOperator(const Json& resource) {
@@ -87,8 +63,8 @@ absl::Status Follow(const Session& session, const kube::Kind& kind, const kube::
       if (model::ShowsOutcome(*resource)) return PrintOutcome(title, *resource);
       if (!IsUnseenByOperator(*resource)) {
         progress.Waiting(TextAt(*resource, "/status/message"));
-      } else if (progress.elapsed() > kOperatorSilenceLimit) {
-        progress.Waiting("the operator has not answered; check that it is running");
+      } else {
+        progress.AwaitingOperator();
       }
     }
     if (timeout && progress.elapsed() >= *timeout) {
@@ -105,6 +81,25 @@ void SignRequest(const Session& session, Json& operation) {
   const Json review = session.client.Create(kReview, Json::object()).value_or(Json::object());
   const std::string user = TextAt(review, "/status/userInfo/username");
   if (!user.empty()) operation["metadata"]["annotations"][model::kRequesterAnnotation] = user;
+}
+
+// Only the plugin's own: a tool that applies manifests would create another one again, and it would
+// run a second time. A user without the right to delete leaves them to the next.
+void DeleteOldOperations(const Session& session) {
+  std::vector<Json> finished;
+  for (const Json& each : session.Attached(resources::kOperation).value_or(Json::array())) {
+    if (resources::Label(each, kCreatorLabel) == kCreator && model::ShowsOutcome(each)) {
+      finished.push_back(each);
+    }
+  }
+  std::ranges::stable_sort(finished, std::greater(), [](const Json& operation) {
+    return TextAt(operation, "/metadata/creationTimestamp");
+  });
+  for (size_t i = kFinishedOperationsKept; i < finished.size(); ++i) {
+    const Json& old = finished[i];
+    if (!session.client.Delete(resources::kOperation, kube::KeyOf(old), kube::UidOf(old)).ok())
+      return;
+  }
 }
 
 absl::Status CheckQuorumIsLost(const Session& session, Duration member_timeout) {
@@ -133,17 +128,18 @@ absl::Status Submit(const Session& session, const Options& options, BuildRequest
   if (request.needs_lost_quorum) {
     QUORATE_RETURN_IF_ERROR(CheckQuorumIsLost(session, options.member_timeout));
   }
-  if (!request.warning.empty()) {
-    PrintToStderr(fmt::format("This changes {}.\n{}\n", session.Title(), request.warning));
-    if (!options.yes) QUORATE_RETURN_IF_ERROR(Confirm(session.cluster.name, session.stop));
-  }
+  if (!request.warning.empty()) QUORATE_RETURN_IF_ERROR(Warn(session, options, request.warning));
 
   // We choose the name, so that the user can look the resource up if the response is lost.
   const kube::Key key{session.cluster.ns, fmt::format("{}-{}-{:06x}", session.cluster.name,
                                                       request.verb, SystemRandom().Next() >> 40)};
   const std::string title = fmt::format("{} {}", request.kind.name, key.name);
   Json object = {{"metadata", {{"namespace", key.ns}, {"name", key.name}}}, {"spec", request.spec}};
-  if (request.kind.plural == resources::kOperation.plural) SignRequest(session, object);
+  const bool is_operation = request.kind.plural == resources::kOperation.plural;
+  if (is_operation) {
+    object["metadata"]["labels"][kCreatorLabel] = kCreator;
+    SignRequest(session, object);
+  }
   const absl::Status created = session.client.Create(request.kind, object).status();
   if (absl::IsUnknown(created)) {
     return absl::UnknownError(
@@ -151,6 +147,7 @@ absl::Status Submit(const Session& session, const Options& options, BuildRequest
   }
   QUORATE_RETURN_IF_ERROR(created);
   QUORATE_RETURN_IF_ERROR(Print(title + " created\n"));
+  if (is_operation) DeleteOldOperations(session);
   if (At(resource, "/spec/paused") == true) {
     PrintToStderr("The request waits for as long as spec.paused is true.\n");
     if (TextAt(request.spec, "/type") == "Restore") {

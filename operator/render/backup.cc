@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "member/common/base/hash.h"
 #include "operator/model/names.h"
 #include "operator/render/pod_parts.h"
 
@@ -37,26 +38,55 @@ std::string MountSecret(const std::string& volume, const std::string& secret,
   return path;
 }
 
-// `use` begins the names of the flags and of the volumes.
-void AddBucketFlags(const std::string& use, const S3& s3, Json& pod) {
-  AddFlag(use + "-s3-endpoint", s3.endpoint, pod);
-  AddFlag(use + "-s3-region", s3.region, pod);
-  AddFlag(use + "-s3-path-style", s3.path_style ? "true" : "false", pod);
+// A PVC is in a pod's volumes only once, or some drivers would wait for ever.
+void MountArchive(const Storage& volume, bool read_only, Json& pod) {
+  if (volume.kind != StorageKind::kVolume) return;
+  const std::string name = "archive-" + Hex(Checksum(volume.bucket));
+  const Json claim = {{"name", name}, {"persistentVolumeClaim", {{"claimName", volume.bucket}}}};
+  Json& volumes = pod["spec"]["volumes"];
+  if (std::count(volumes.begin(), volumes.end(), claim) == 0) volumes.push_back(claim);
+  Json& mounts = MemberContainer(pod)["volumeMounts"];
+  const auto is_there = [&](const Json& mount) { return mount["mountPath"] == MountPath(volume); };
+  if (std::any_of(mounts.begin(), mounts.end(), is_there)) return;
+  mounts.push_back({{"name", name}, {"mountPath", MountPath(volume)}, {"readOnly", read_only}});
+  if (!volume.prefix.empty()) mounts.back()["subPath"] = volume.prefix;
 }
 
-void AddBucketSecrets(const std::string& use, const S3& s3, const std::string& encryption_secret,
-                      Json& pod) {
-  if (!s3.credentials_secret.empty()) {
-    AddFlag(use + "-s3-credentials-dir",
-            MountSecret(use + "-credentials", s3.credentials_secret, {}, pod), pod);
+// `use` begins the names of the flags and of the volumes. Members of version 0.1 know only the
+// flags for S3.
+std::string FlagStart(const std::string& use, const Storage& storage) {
+  return use + (storage.kind == StorageKind::kS3 ? "-s3-" : "-storage-");
+}
+
+void AddStorageFlags(const std::string& use, const Storage& storage, Json& pod) {
+  const std::string start = FlagStart(use, storage);
+  AddFlag(start + "endpoint", storage.endpoint, pod);
+  AddFlag(start + "account", storage.account, pod);
+  if (storage.kind != StorageKind::kS3) return;
+  AddFlag(start + "region", storage.region, pod);
+  AddFlag(start + "path-style", storage.path_style ? "true" : "false", pod);
+}
+
+void AddStorageSecrets(const std::string& use, const Storage& storage,
+                       const std::string& encryption_secret, Json& pod) {
+  const std::string start = FlagStart(use, storage);
+  if (!storage.credentials_secret.empty()) {
+    AddFlag(start + "credentials-dir",
+            MountSecret(use + "-credentials", storage.credentials_secret, {}, pod), pod);
   }
-  const auto add_file = [&](const char* flag, const char* volume, const std::string& secret,
+  const auto add_file = [&](const std::string& flag, const char* volume, const std::string& secret,
                             const std::string& key) {
     if (secret.empty()) return;
-    AddFlag(use + flag, MountSecret(use + volume, secret, {key}, pod) + "/" + key, pod);
+    AddFlag(flag, MountSecret(use + volume, secret, {key}, pod) + "/" + key, pod);
   };
-  add_file("-s3-ca-file", "-ca", s3.ca_secret, kBucketCaKey);
-  add_file("-encryption-key-file", "-key", encryption_secret, kEncryptionKey);
+  add_file(start + "ca-file", "-ca", storage.ca_secret, kBucketCaKey);
+  add_file(use + "-encryption-key-file", "-key", encryption_secret, kEncryptionKey);
+}
+
+// Azure's webhook gives a token only to a pod with this label.
+void AskForIdentity(const Storage& storage, Json& pod) {
+  if (storage.kind != StorageKind::kAzure || !storage.credentials_secret.empty()) return;
+  pod["metadata"]["labels"]["azure.workload.identity/use"] = "true";
 }
 
 }  // namespace
@@ -64,25 +94,32 @@ void AddBucketSecrets(const std::string& use, const S3& s3, const std::string& e
 void AddBackup(const Spec& spec, int64_t volume_bytes, Json& pod) {
   if (!spec.backup) return;
   const Backup& backup = *spec.backup;
-  AddFlag("backup-s3-bucket", backup.s3.bucket, pod);
-  AddFlag("backup-s3-prefix", backup.s3.prefix, pod);
-  AddBucketFlags("backup", backup.s3, pod);
+  if (backup.storage.kind == StorageKind::kS3) {
+    AddFlag("backup-s3-bucket", backup.storage.bucket, pod);
+    AddFlag("backup-s3-prefix", backup.storage.prefix, pod);
+  } else {
+    AddFlag("backup-url", UrlOf(backup.storage), pod);
+  }
+  AddFlag("backup-s3-sse", backup.storage.sse_algorithm, pod);
+  AddFlag("backup-s3-sse-kms-key-id", backup.storage.sse_kms_key_id, pod);
+  AddFlag("backup-verify-schedule", backup.verify_schedule, pod);
+  AddStorageFlags("backup", backup.storage, pod);
   AddFlag("backup-schedule", backup.schedule, pod);
   pod["metadata"]["annotations"][kScheduleAnnotation] = backup.schedule;
   AddFlag("backup-retention", FormatDuration(backup.retention), pod);
   // Compacted history that is kept for the backup counts against the database's quota.
   AddFlag("backup-backlog-bytes", std::to_string(volume_bytes / 8), pod);
-  AddBucketSecrets("backup", backup.s3, backup.encryption_secret, pod);
+  AddStorageSecrets("backup", backup.storage, backup.encryption_secret, pod);
 }
 
 void AddFollow(const Spec& spec, Json& pod) {
   if (!spec.follow) return;
   const Follow& follow = *spec.follow;
   if (spec.auth) AddFlag("follow-require-auth", "true", pod);
-  if (follow.s3) {
-    AddFlag("follow-archive", fmt::format("s3://{}/{}", follow.s3->bucket, follow.s3->prefix), pod);
-    AddBucketFlags("follow", *follow.s3, pod);
-    AddBucketSecrets("follow", *follow.s3, follow.encryption_secret, pod);
+  if (follow.storage) {
+    AddFlag("follow-archive", UrlOf(*follow.storage), pod);
+    AddStorageFlags("follow", *follow.storage, pod);
+    AddStorageSecrets("follow", *follow.storage, follow.encryption_secret, pod);
     return;
   }
   AddFlag("follow-endpoints", Describe(follow), pod);
@@ -93,12 +130,29 @@ void AddFollow(const Spec& spec, Json& pod) {
           pod);
 }
 
-void AddSnapshotPvc(const Cluster& cluster, const State& state, Json& pod) {
-  const std::string pvc = SnapshotPvc(cluster, state);
+void AddArchiveAccess(const Spec& spec, Json& pod) {
+  const auto& [archive, snapshot, etcd] = spec.bootstrap;
+  if (archive) AskForIdentity(archive->storage, pod);
+  if (snapshot && snapshot->storage) AskForIdentity(*snapshot->storage, pod);
+  if (spec.backup) {
+    AskForIdentity(spec.backup->storage, pod);
+    MountArchive(spec.backup->storage, /*read_only=*/false, pod);
+  }
+  if (spec.follow && spec.follow->storage) {
+    AskForIdentity(*spec.follow->storage, pod);
+    MountArchive(*spec.follow->storage, /*read_only=*/true, pod);
+  }
+}
+
+void AddSourcePvc(const Cluster& cluster, const State& state, Json& pod) {
+  const std::string pvc = SourcePvc(cluster, state);
   if (pvc.empty()) return;
+  pod["metadata"]["annotations"][kSnapshotPvcAnnotation] = pvc;
+  if (const std::optional<FromArchive>& archive = cluster.spec.bootstrap.archive) {
+    return MountArchive(archive->storage, /*read_only=*/true, pod);
+  }
   MountReadOnly("snapshot", kSnapshotPath,
                 {{"persistentVolumeClaim", {{"claimName", pvc}, {"readOnly", true}}}}, pod);
-  pod["metadata"]["annotations"][kSnapshotPvcAnnotation] = pvc;
 }
 
 void MakeRetired(Json& pod) {

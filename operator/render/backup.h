@@ -7,9 +7,6 @@
 namespace quorate::render {
 
 // The keys of the Secrets that a spec names.
-inline constexpr char kAccessKeyIdKey[] = "AWS_ACCESS_KEY_ID";
-inline constexpr char kSecretAccessKeyKey[] = "AWS_SECRET_ACCESS_KEY";
-inline constexpr char kSessionTokenKey[] = "AWS_SESSION_TOKEN";
 inline constexpr char kBucketCaKey[] = "ca.crt";
 inline constexpr char kEncryptionKey[] = "key";
 
@@ -25,8 +22,11 @@ void AddBackup(const model::Spec& spec, int64_t volume_bytes, Json& pod);
 // The same for spec.follow.
 void AddFollow(const model::Spec& spec, Json& pod);
 
-// Mounts the PVC that SnapshotPvc names, if any.
-void AddSnapshotPvc(const model::Cluster& cluster, const model::State& state, Json& pod);
+// What a pod needs to read the spec's archives, also while it may not back up.
+void AddArchiveAccess(const model::Spec& spec, Json& pod);
+
+// Mounts the PVC that SourcePvc names, if any.
+void AddSourcePvc(const model::Cluster& cluster, const model::State& state, Json& pod);
 
 // Changes a member's pod so that it only exports its data, and leaves room for new members.
 void MakeRetired(Json& pod);

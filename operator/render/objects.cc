@@ -1,6 +1,7 @@
 #include "operator/render/objects.h"
 
 #include <absl/strings/escaping.h>
+#include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -38,11 +39,47 @@ Json ClientService(const Cluster& cluster, const State& state) {
   metadata["annotations"] = annotations;
   metadata["annotations"][kOwnKeysAnnotation] =
       fmt::to_string(fmt::join(annotations | std::views::keys, ","));
-  return {{"metadata", metadata},
-          {"spec",
-           {{"type", cluster.spec.service_type},
-            {"selector", VoterLabels(cluster, state)},
-            {"ports", Json::array({ServicePort("client", kClientPort)})}}}};
+  Json own = {{"spec", Json::parse(cluster.spec.service_fields)},
+              {"metadata", {{"labels", Json::object()}}}};
+  for (const auto& [key, value] : cluster.spec.service_labels) {
+    if (!metadata["labels"].contains(key)) own["metadata"]["labels"][key] = value;
+  }
+  metadata["annotations"][kOwnFieldsAnnotation] = own.dump();
+  Json port = ServicePort("client", kClientPort);
+  if (cluster.spec.node_port != 0) port["nodePort"] = cluster.spec.node_port;
+  Json service = {{"metadata", metadata},
+                  {"spec",
+                   {{"type", cluster.spec.service_type},
+                    {"selector", VoterLabels(cluster, state)},
+                    {"ports", Json::array({port})}}}};
+  service.merge_patch(own);
+  return service;
+}
+
+Json ServiceRemovals(const Json& seen, const Json& wanted) {
+  const Json annotations = seen["metadata"].value("annotations", Json::object());
+  Json own = Json::parse(annotations.value(kOwnFieldsAnnotation, "{}"), nullptr,
+                         /*allow_exceptions=*/false);
+  std::vector<Json::json_pointer> fields;
+  for (const char* part : {"/metadata/labels", "/spec"}) {
+    const Json::json_pointer parent(part);
+    if (!own.contains(parent)) continue;
+    for (const auto& item : own[parent].items()) fields.push_back(parent / item.key());
+  }
+  const std::vector<std::string> keys =
+      absl::StrSplit(annotations.value(kOwnKeysAnnotation, ""), ',', absl::SkipEmpty());
+  for (const std::string& key : keys) fields.push_back("/metadata/annotations"_json_pointer / key);
+
+  Json patch;
+  for (const Json::json_pointer& field : fields) {
+    if (seen.contains(field) && !wanted.contains(field))
+      patch[field.parent_pointer()][field.back()] = nullptr;
+  }
+  if (patch.is_null()) return patch;
+  // Some fields can go only together with the type, and Kubernetes gives others a default again.
+  if (patch.contains("spec")) patch["spec"]["type"] = wanted["spec"]["type"];
+  patch["metadata"]["annotations"][kOwnFieldsAnnotation] = nullptr;
+  return patch;
 }
 
 // A member needs its name in DNS in order to become ready.
@@ -104,7 +141,9 @@ bool Satisfies(const Json& actual, const Json& wanted) {
       if (std::none_of(actual.begin(), actual.end(), matches)) return false;
     } else if (!actual.contains(key)) {
       return false;
-    } else if (key == "selector" ? actual[key] != part : !Satisfies(actual[key], part)) {
+    } else if (key == "selector" || key == "loadBalancerSourceRanges"
+                   ? actual[key] != part
+                   : !Satisfies(actual[key], part)) {
       return false;
     }
   }

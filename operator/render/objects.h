@@ -16,6 +16,9 @@ inline constexpr char kStateKey[] = "state.json";
 Json StateConfigMap(const model::Cluster& cluster, const model::State& state);
 Json ServicePort(const char* name, int port);
 Json ClientService(const model::Cluster& cluster, const model::State& state);
+// The merge patch that removes what an earlier spec put into that Service, which an apply would
+// leave. Null if there is nothing.
+Json ServiceRemovals(const Json& seen, const Json& wanted);
 Json PeerService(const model::Cluster& cluster, const model::State& state);
 Json DisruptionBudget(const model::Cluster& cluster, const model::State& state, int min_available);
 Json Pvc(const model::Cluster& cluster, const model::State& state, const model::Member& member);

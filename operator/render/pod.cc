@@ -17,6 +17,17 @@ using namespace model;
 constexpr char kRequired[] = "requiredDuringSchedulingIgnoredDuringExecution";
 constexpr char kSafeToEvict[] = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 
+// The operator and the members call these ports by pod IP and with certificates of their own, which
+// Istio's strict mode would refuse.
+void BypassIstio(Json& annotations) {
+  for (const char* name : {"traffic.sidecar.istio.io/excludeInboundPorts",
+                           "traffic.sidecar.istio.io/excludeOutboundPorts"}) {
+    const std::string own = annotations.value(name, "");
+    annotations[name] =
+        fmt::format("{}{}{},{}", own, own.empty() ? "" : ",", kPeerPort, kAdminPort);
+  }
+}
+
 std::string ListenFlag(const char* flag, const std::string& scheme, int port) {
   return fmt::format("--{}={}://0.0.0.0:{}", flag, scheme, port);
 }
@@ -45,7 +56,7 @@ std::vector<std::string> Flags(const Cluster& cluster, const State& state, const
       ListenFlag("listen-peer-urls", "https", kPeerPort),
       ListenFlag("listen-metrics-urls", "http", kProbePort),
       ListenFlag("listen-admin-urls", "https", kAdminPort),
-      "--advertise-client-urls=" + addresses.ClientUrl(member.name),
+      fmt::format("--advertise-client-urls={}", fmt::join(addresses.ClientUrls(member.name), ",")),
       "--initial-advertise-peer-urls=" + addresses.PeerUrl(member.name),
       fmt::format("--auth-token-ttl={}", spec.token_ttl.count()),
       fmt::format("--quota-backend-bytes={}", Quota(VolumeBytes(cluster, start))),
@@ -177,6 +188,7 @@ Json Metadata(const Cluster& cluster, const State& state, const StartPod& start)
   AddTemplateMetadata(cluster, metadata);
   metadata["annotations"][kSettingsAnnotation] = PodSettings(cluster.spec);
   metadata["annotations"][kVolumeBytesAnnotation] = std::to_string(VolumeBytes(cluster, start));
+  BypassIstio(metadata["annotations"]);
   if (!start.restart_request.empty()) {
     metadata["annotations"][kRestartAnnotation] = start.restart_request;
   }
@@ -210,7 +222,8 @@ Json Pod(const Cluster& cluster, const State& state, const StartPod& start) {
         {{"key", kCordonTaint}, {"operator", "Exists"}, {"effect", "NoSchedule"}});
   }
   Json pod = {{"metadata", Metadata(cluster, state, start)}, {"spec", spec}};
-  AddSnapshotPvc(cluster, state, pod);
+  if (!start.retired) AddArchiveAccess(cluster.spec, pod);
+  AddSourcePvc(cluster, state, pod);
   if (start.retired) {
     MakeRetired(pod);
   } else if (IsTentative(state, start.member)) {

@@ -69,7 +69,7 @@ bool Operator::ActOnRecovery(const model::Step& step, const View& view, Done& do
     call_process(
         list->member,
         [clusters](MemberProcess& process) { return (*clusters = process.ListArchive()).status(); },
-        [this, clusters, location = Describe(list->s3),
+        [this, clusters, location = Describe(list->storage),
          done = std::move(done)](const absl::Status& listed) mutable {
           if (listed.ok()) archives_[location] = **clusters;
           done(listed);

@@ -29,7 +29,7 @@ void Platform::TraceObjects() const {
 }
 
 void Platform::EnableBackup() {
-  spec().backup = {.s3 = {.bucket = "memory"}};
+  spec().backup = {.storage = {.bucket = "memory"}};
   bucket_->clock = [this] { return Milliseconds(context_.world.now().time_since_epoch()); };
   backup_.emplace().schedule = *Schedule::Parse("@every 1h");
   // An outage of the bucket then leaves a gap in the archive.

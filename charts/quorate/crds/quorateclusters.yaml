@@ -26,6 +26,11 @@ spec:
         - {name: Replicas, type: integer, jsonPath: .spec.replicas, description: Voters wanted}
         - {name: Leader, type: string, jsonPath: .status.leader}
         - {name: Phase, type: string, jsonPath: .status.phase}
+        - {name: Reason, type: string, jsonPath: .status.reason, description: Why it is not Ready}
+        - name: Backup
+          type: date
+          jsonPath: .status.backup.windows[-1:].to.time
+          description: The age of the newest point that can be restored
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
         - name: Message
           type: string
@@ -79,13 +84,21 @@ spec:
                   message: FromSurvivorThenBackup needs an archive; set spec.backup, or write FromSurvivor
                 - rule: >-
                     !has(self.backup) || !has(self.follow) || !has(self.follow.archive) ||
+                    !has(self.backup.s3) || !has(self.follow.archive.s3) ||
                     self.backup.s3.bucket != self.follow.archive.s3.bucket ||
                     has(self.backup.s3.endpoint) != has(self.follow.archive.s3.endpoint) ||
                     has(self.backup.s3.endpoint) && self.backup.s3.endpoint != self.follow.archive.s3.endpoint ||
                     has(self.backup.s3.prefix) != has(self.follow.archive.s3.prefix) ||
                     has(self.backup.s3.prefix) && self.backup.s3.prefix != self.follow.archive.s3.prefix
                   fieldPath: .backup.s3
-                  message: a standby cannot back up to the archive that it follows; write another prefix
+                  message: &notItsSource a standby cannot back up to the archive that it follows; write another prefix
+                - rule: >-
+                    !has(self.backup) || !has(self.follow) || !has(self.follow.archive) ||
+                    !(has(self.backup.gcs) && has(self.follow.archive.gcs) && dyn(self.backup.gcs) == dyn(self.follow.archive.gcs) ||
+                    has(self.backup.azure) && has(self.follow.archive.azure) && dyn(self.backup.azure) == dyn(self.follow.archive.azure) ||
+                    has(self.backup.volume) && has(self.follow.archive.volume) && dyn(self.backup.volume) == dyn(self.follow.archive.volume))
+                  fieldPath: .backup
+                  message: *notItsSource
               properties:
                 replicas:
                   description: The number of voters, which is 1, 3, 5 or 7. `kubectl scale` sets it too.
@@ -214,7 +227,7 @@ spec:
                   type: object
                   default: {}
                   properties:
-                    labels:
+                    labels: &labels
                       description: >-
                         Extra labels. app.kubernetes.io/managed-by and the prefix quorate.io/ are
                         reserved for the operator.
@@ -480,11 +493,53 @@ spec:
                   description: The Service NAME, which sends clients to the voters that are serving.
                   type: object
                   default: {}
+                  x-kubernetes-validations:
+                    - rule: self.type == 'LoadBalancer' || !(has(self.loadBalancerClass) || has(self.loadBalancerSourceRanges))
+                      message: loadBalancerClass and loadBalancerSourceRanges need the type LoadBalancer
+                    - rule: self.type != 'ClusterIP' || !(has(self.nodePort) || has(self.externalTrafficPolicy))
+                      message: nodePort and externalTrafficPolicy need the type NodePort or LoadBalancer
                   properties:
-                    type:
+                    externalAddress:
                       description: >-
-                        As in a Service. Add any address that is used outside Kubernetes to
-                        tls.extraNames.
+                        Where clients outside Kubernetes reach the Service. It goes into the certificates,
+                        the member list, and the users' Secrets as externalEndpoints. A change starts a
+                        rolling restart.
+                      type: object
+                      required: [host]
+                      properties:
+                        host:
+                          description: A DNS name or an IP address.
+                          type: string
+                          maxLength: 253
+                          x-kubernetes-validations:
+                            - rule: >-
+                                self.matches(r'^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?[.])*[a-z]([-a-z0-9]{0,61}[a-z0-9])?$') ||
+                                self.matches(r'^((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)[.]){3}(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)$') ||
+                                self.matches('^([0-9a-f]{1,4}:){7}[0-9a-f]{1,4}$|^([0-9a-f]{1,4}:){1,4}:([0-9a-f]{1,4}(:[0-9a-f]{1,4}){0,2})?$')
+                              message: write a name such as etcd.example.com or an IP address, in small letters and with no port
+                        port: {type: integer, format: int32, default: 2379, minimum: 1, maximum: 65535, description: The port.}
+                    nodePort:
+                      description: As in a Service. By default Kubernetes chooses it.
+                      type: integer
+                      format: int32
+                      minimum: 1
+                      maximum: 65535
+                    externalTrafficPolicy:
+                      description: As in a Service. Local keeps the clients' addresses, for `top` and the audit log.
+                      type: string
+                      enum: [Cluster, Local]
+                    loadBalancerClass: {type: string, minLength: 1, maxLength: 317, description: As in a Service.}
+                    loadBalancerSourceRanges:
+                      description: As in a Service.
+                      type: array
+                      maxItems: 256
+                      items: {type: string, maxLength: 64, format: cidr}
+                    trafficDistribution: {type: string, minLength: 1, maxLength: 64, description: As in a Service.}
+                    labels:
+                      <<: *labels
+                      description: More labels for the Service.
+                    type:
+                      description: As in a Service.
                       type: string
                       default: ClusterIP
                       enum: [ClusterIP, NodePort, LoadBalancer]
@@ -775,15 +830,18 @@ spec:
                           enum: [Manual, FromSurvivor, FromSurvivorThenBackup]
                 backup:
                   description: >-
-                    Continuous backup to an S3-compatible bucket, for point-in-time restore. The backup,
-                    called the archive, holds full snapshots and every change. Setting or changing this
-                    field starts a rolling restart.
+                    Continuous backup, for point-in-time restore. The backup, called the archive, holds
+                    full snapshots and every change. Set one of s3, gcs, azure and volume. Setting or
+                    changing this field starts a rolling restart.
                   type: object
-                  required: [s3]
+                  x-kubernetes-validations:
+                    - &oneStorage
+                      rule: "[has(self.s3), has(self.gcs), has(self.azure), has(self.volume)].exists_one(set, set)"
+                      message: write exactly one of s3, gcs, azure and volume
                   properties:
                     s3: &s3
                       description: >-
-                        Where the archive is stored. Give each cluster its own prefix. If the prefix
+                        An S3-compatible bucket for the archive. Give each cluster its own prefix. If the prefix
                         already holds an archive, the cluster must be restored from it. The operator
                         checks this first, so creation waits until the bucket is reachable.
                       type: object
@@ -795,7 +853,7 @@ spec:
                           fieldPath: .pathStyle
                           message: a bucket cannot be part of an IP address; leave pathStyle out
                       properties:
-                        endpoint:
+                        endpoint: &endpoint
                           description: >-
                             The S3 server's URL, such as https://s3.example.com. Defaults to AWS's
                             endpoint for the region.
@@ -812,14 +870,14 @@ spec:
                           x-kubernetes-validations:
                             - rule: self.matches('^[-A-Za-z0-9_]*$')
                               message: write a region such as us-east-1
-                        bucket:
+                        bucket: &bucket
                           description: The bucket's name. The bucket must exist.
                           type: string
                           maxLength: 255
                           x-kubernetes-validations:
                             - rule: self.matches('^[A-Za-z0-9][-A-Za-z0-9._]*$')
                               message: write the bucket's name alone, and any folder as the prefix
-                        prefix:
+                        prefix: &prefix
                           description: A folder in the bucket, such as clusters/demo.
                           type: string
                           maxLength: 200
@@ -841,11 +899,91 @@ spec:
                           x-kubernetes-validations:
                             - rule: self.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$')
                               message: write the name of a Secret in this namespace
-                        caSecretName:
+                        caSecretName: &caSecretName
                           <<: *secretName
                           description: >-
-                            A Secret with ca.crt, the CA of the S3 server's certificate. By default
-                            the system's CAs are trusted.
+                            A Secret with ca.crt, the CA of the server's certificate. By default the
+                            system's CAs are trusted.
+                        serverSideEncryption:
+                          description: Asks S3 to encrypt each object that is written. Reading ignores it.
+                          type: object
+                          required: [algorithm]
+                          x-kubernetes-validations:
+                            - rule: self.algorithm != 'AES256' || self.?kmsKeyID.orValue('') == ''
+                              fieldPath: .kmsKeyID
+                              message: a KMS key needs the algorithm aws:kms or aws:kms:dsse
+                          properties:
+                            algorithm:
+                              description: With AES256, S3 has the keys. With the others, KMS has them.
+                              type: string
+                              maxLength: 16
+                              enum: [AES256, "aws:kms", "aws:kms:dsse"]
+                            kmsKeyID:
+                              description: The id or ARN of the KMS key. Defaults to the key aws/s3.
+                              type: string
+                              maxLength: 2048
+                              pattern: "^[!-~]*$"
+                    gcs: &gcs
+                      description: A bucket of Google Cloud Storage, in place of s3.
+                      type: object
+                      required: [bucket]
+                      properties:
+                        bucket: *bucket
+                        prefix: *prefix
+                        endpoint:
+                          <<: *endpoint
+                          description: Defaults to https://storage.googleapis.com.
+                        credentialsSecretName:
+                          <<: *secretName
+                          description: >-
+                            A Secret with an HMAC key, as GCS_ACCESS_KEY_ID and GCS_SECRET_ACCESS_KEY.
+                            Without this Secret, members use the workload identity of
+                            podTemplate.serviceAccountName.
+                        caSecretName: *caSecretName
+                    azure: &azure
+                      description: A container of Azure Blob Storage, in place of s3.
+                      type: object
+                      required: [account, container]
+                      properties:
+                        account:
+                          description: The storage account's name.
+                          type: string
+                          maxLength: 24
+                          x-kubernetes-validations:
+                            - rule: self.matches('^[a-z0-9]{3,24}$')
+                              message: write the account's name alone, in 3 to 24 small letters and digits
+                        container:
+                          <<: *bucket
+                          description: The container's name. The container must exist.
+                        prefix: *prefix
+                        endpoint:
+                          <<: *endpoint
+                          description: Defaults to https://ACCOUNT.blob.core.windows.net.
+                        credentialsSecretName:
+                          <<: *secretName
+                          description: >-
+                            A Secret with the account's key, as AZURE_STORAGE_KEY. Without this Secret,
+                            members use the workload identity of podTemplate.serviceAccountName.
+                        caSecretName: *caSecretName
+                    volume: &volume
+                      description: A PVC, in place of s3. All members mount it, so it must be ReadWriteMany.
+                      type: object
+                      required: [claimName]
+                      properties:
+                        claimName: &claimName
+                          description: A PVC in this namespace.
+                          type: string
+                          maxLength: 253
+                          x-kubernetes-validations:
+                            - rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                              message: write the name of a PVC in this namespace
+                        prefix:
+                          description: A folder on the PVC, such as clusters/demo.
+                          type: string
+                          maxLength: 200
+                          x-kubernetes-validations:
+                            - rule: self.matches(r'^(\w[-.\w]*(/\w[-.\w]*)*)?$')
+                              message: write a folder such as clusters/demo, in letters, digits and "-._", with no slash at either end
                     schedule:
                       description: >-
                         When full snapshots are taken: a cron schedule in UTC as for a CronJob, or
@@ -854,7 +992,7 @@ spec:
                       type: string
                       default: 0 */6 * * *
                       maxLength: 128
-                      x-kubernetes-validations:
+                      x-kubernetes-validations: &isSchedule
                         # The last three lines check the form and the values of the five fields. The
                         # operator reports other errors, such as a date that does not exist, in the
                         # status.
@@ -865,6 +1003,14 @@ spec:
                             self.matches(r'^([-,*]|/\d+|\b[0-5]?\d\b)+ +([-,*]|/\d+|\b([01]?\d|2[0-3])\b)+ +([-,*]|/\d+|\b(0?[1-9]|[12]\d|3[01])\b)+ +\S+ +\S+$') &&
                             self.matches(r'(?i) ([-,*]|/\d+|\b(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\b)+ +([-,*]|/\d+|\b([0-6]|sun|mon|tue|wed|thu|fri|sat)\b)+$')
                           message: write five fields such as "0 */6 * * *", or "@daily", or "@every 6h"
+                    verifySchedule:
+                      description: >-
+                        When the leader restores the newest point, compares it with the cluster, and
+                        throws it away, such as "@daily". The condition BackupVerified has the outcome.
+                        By default it never does.
+                      type: string
+                      maxLength: 128
+                      x-kubernetes-validations: *isSchedule
                     retention:
                       description: How far back a restore can go, at least 1h. Write hours or whole days, such as 36h or 30d.
                       type: string
@@ -902,14 +1048,17 @@ spec:
                       description: >-
                         Restores from an archive that spec.backup wrote. The archive is not changed.
                       type: object
-                      required: [s3]
                       x-kubernetes-validations:
+                        - *oneStorage
                         - rule: "!(has(self.revision) && has(self.time))"
                           message: write a revision or a time, not both
                       properties:
                         s3:
                           <<: *s3
                           description: Where the archive is stored.
+                        gcs: *gcs
+                        azure: *azure
+                        volume: *volume
                         encryptionSecretName:
                           <<: *encryptionSecretName
                           description: If the archive is encrypted, a Secret with the "key" that was used.
@@ -955,16 +1104,20 @@ spec:
                           enum: [Fail, Create]
                     fromSnapshot:
                       description: >-
-                        Restores a file that `etcdctl snapshot save` wrote. Set either s3 and key, or
-                        claimName and path.
+                        Restores a file that `etcdctl snapshot save` wrote. Set either key with one of s3,
+                        gcs and azure, or claimName and path.
                       type: object
                       x-kubernetes-validations:
-                        - rule: has(self.s3) == has(self.key) && has(self.claimName) == has(self.path) && has(self.s3) != has(self.claimName)
-                          message: write either s3 and key, or claimName and path
+                        - rule: >-
+                            [has(self.s3), has(self.gcs), has(self.azure), has(self.claimName)].exists_one(set, set) &&
+                            has(self.claimName) == has(self.path) && has(self.key) != has(self.path)
+                          message: write either s3 and key, or claimName and path; gcs or azure can take the place of s3
                       properties:
                         s3:
                           <<: *s3
                           description: The bucket that has the file.
+                        gcs: *gcs
+                        azure: *azure
                         key: &file
                           description: The file's name under the prefix.
                           type: string
@@ -973,13 +1126,8 @@ spec:
                             - rule: "!self.matches('[[:cntrl:]]|(^|/)[.]{0,2}(/|$)')"
                               message: write a relative path such as etcd.db or backups/etcd.db
                         claimName:
-                          description: >-
-                            A PVC in this namespace. It is mounted read-only until the file is copied.
-                          type: string
-                          maxLength: 253
-                          x-kubernetes-validations:
-                            - rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
-                              message: write the name of a PVC in this namespace
+                          <<: *claimName
+                          description: A PVC in this namespace. It is mounted read-only until the file is copied.
                         path:
                           <<: *file
                           description: >-
@@ -1044,11 +1192,14 @@ spec:
                     archive:
                       description: Follows an archive that another cluster's spec.backup writes.
                       type: object
-                      required: [s3]
+                      x-kubernetes-validations: [*oneStorage]
                       properties:
                         s3:
                           <<: *s3
                           description: Where the archive is stored.
+                        gcs: *gcs
+                        azure: *azure
+                        volume: *volume
                         encryptionSecretName:
                           <<: *encryptionSecretName
                           description: If the archive is encrypted, a Secret with the "key" that was used.
@@ -1065,6 +1216,17 @@ spec:
                 phase:
                   description: Creating, Healthy, Standby, Changing, Degraded, QuorumLost, Recovering, Hibernated or Deleting.
                   type: string
+                reason:
+                  description: >-
+                    While the cluster is not Ready: what keeps a pod from running, such as
+                    ImagePullBackOff, StorageClassMissing or TooFewNodes, or else the reason of Ready.
+                  type: string
+                endpoint: {type: string, description: The URL for clients in Kubernetes.}
+                externalEndpoint: {type: string, description: The URL from spec.service.externalAddress.}
+                certificatesExpireAt:
+                  description: When the first of the members' certificates expires, unless it is renewed.
+                  type: string
+                  format: date-time
                 clusterID:
                   description: The cluster's id, in hexadecimal. A recovery or a restore changes it.
                   type: string

@@ -96,7 +96,9 @@ spec:
                   - type: Ready
                     status: Unknown
                     reason: Pending
-                    message: waiting for the QuorateCluster that spec.cluster names
+                    message: >-
+                      waiting for the operator; if this lasts, spec.cluster is mistyped, and names no
+                      QuorateCluster in this namespace
                     lastTransitionTime: "1970-01-01T00:00:00Z"
               properties:
                 observedGeneration:

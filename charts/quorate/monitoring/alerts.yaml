@@ -112,6 +112,17 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Writes to the disk of {{ $labels.namespace }}/{{ $labels.quorate_member }} take over 250 ms."
+      - alert: QuorateBackupNotRestorable
+        expr: max by (namespace, quorate_cluster) (quorate_backup_verify_failing) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "The test restore of {{ $labels.namespace }}/{{ $labels.quorate_cluster }} failed. The condition BackupVerified says why."
+      - alert: QuorateBackupNotTested
+        expr: max by (namespace, quorate_cluster) (quorate_backup_verify_due) == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The test restore of {{ $labels.namespace }}/{{ $labels.quorate_cluster }} is overdue."
       - alert: QuorateAuditLinesLost
         expr: sum by (namespace, quorate_cluster, quorate_member) (increase(quorate_audit_lines_lost_total[10m])) > 0
         labels: {severity: warning}

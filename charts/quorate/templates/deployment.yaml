@@ -21,10 +21,12 @@ spec:
     metadata:
       labels:
         {{- include "quorate.labels" . | nindent 8 }}
-      {{- with .Values.podAnnotations }}
+      {{- /* The members' admin port has its own mutual TLS, and is called by pod IP. */}}
+      {{- $annotations := deepCopy (.Values.podAnnotations | default dict) }}
+      {{- $ports := "traffic.sidecar.istio.io/excludeOutboundPorts" }}
+      {{- $_ := set $annotations $ports (list (get $annotations $ports) "2382" | compact | join ",") }}
       annotations:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
+        {{- toYaml $annotations | nindent 8 }}
     spec:
       serviceAccountName: {{ include "quorate.name" . }}
       {{- include "quorate.pod" . | nindent 6 }}

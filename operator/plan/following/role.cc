@@ -49,13 +49,13 @@ std::optional<Wait> WhyNotFollowing(const WithLeader& cluster) {
     return Wait{"CopyingSource",
                 follow.progress.empty() ? "the copy is about to begin" : follow.progress};
   }
-  const std::chrono::seconds limit = wanted->s3 ? kMostLagOfArchive : kMostLag;
+  const std::chrono::seconds limit = wanted->storage ? kMostLagOfArchive : kMostLag;
   if (follow.lag > limit) {
     return Wait{"Behind", fmt::format("the standby is over {} s behind its source; see "
                                       "status.follow.lagSeconds",
                                       limit.count())};
   }
-  if (!wanted->s3 && follow.proven_revision == 0) {
+  if (!wanted->storage && follow.proven_revision == 0) {
     return Wait{"Proving", "the standby is comparing its hash with the source's"};
   }
   if (cluster.leader().auth != cluster.spec().auth) {

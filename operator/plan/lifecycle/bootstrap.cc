@@ -13,11 +13,11 @@
 namespace quorate::plan {
 namespace {
 
-// The ids of the other clusters that have written to `s3`. Nothing if that is not known yet. A
+// The ids of the other clusters that have written to `storage`. Nothing if that is not known yet. A
 // timeline with this cluster's id comes from a seed member that was lost before any client reached
 // it.
-std::optional<std::vector<std::string>> OthersAt(const WithState& cluster, const S3& s3) {
-  const std::vector<ClusterId>* ids = Find(cluster.observed().archives, Describe(s3));
+std::optional<std::vector<std::string>> OthersAt(const WithState& cluster, const Storage& storage) {
+  const std::vector<ClusterId>* ids = Find(cluster.observed().archives, Describe(storage));
   if (ids == nullptr) return std::nullopt;
   std::vector<std::string> others;
   for (const ClusterId id : *ids) {
@@ -28,8 +28,8 @@ std::optional<std::vector<std::string>> OthersAt(const WithState& cluster, const
 
 std::optional<Step> AwaitRemount(const WithState& cluster, const ConfigMember& seed_member) {
   const Pod* pod = Find(cluster.pods(), seed_member.name);
-  const std::string pvc = SnapshotPvc(cluster.resource(), cluster.state());
-  if (pod != nullptr && !pod->terminating && pod->snapshot_pvc == pvc) return std::nullopt;
+  const std::string pvc = SourcePvc(cluster.resource(), cluster.state());
+  if (pod != nullptr && !pod->terminating && pod->source_pvc == pvc) return std::nullopt;
   return Wait{"MemberStarting", fmt::format("the pod of {} is being replaced", seed_member.name)};
 }
 
@@ -38,14 +38,15 @@ std::optional<Step> AwaitRemount(const WithState& cluster, const ConfigMember& s
 std::optional<Step> StopOnArchive(const WithState& cluster, const ConfigMember& seed_member) {
   const std::optional<Backup>& backup = cluster.spec().backup;
   if (!backup) return std::nullopt;
-  const auto others = OthersAt(cluster, backup->s3);
-  if (!others) return ListArchive{seed_member.name, backup->s3};
+  const auto others = OthersAt(cluster, backup->storage);
+  if (!others) return ListArchive{seed_member.name, backup->storage};
   if (others->empty()) return std::nullopt;
-  return Wait{"ArchiveExists",
-              fmt::format("{} holds the archive of cluster {}, so no cluster with other data is "
-                          "started on it; restore it with spec.bootstrap.fromArchive, or choose "
-                          "another spec.backup.s3.prefix",
-                          Describe(backup->s3), fmt::join(*others, ", "))};
+  return Wait{
+      "ArchiveExists",
+      fmt::format("{} holds the archive of cluster {}, so no cluster with other data is "
+                  "started on it; restore it with spec.bootstrap.fromArchive, or choose "
+                  "another spec.backup.{}.prefix",
+                  Describe(backup->storage), fmt::join(*others, ", "), Name(backup->storage.kind))};
 }
 
 Step BootstrapEmpty(const WithState& cluster, const ConfigMember& seed_member) {
@@ -70,8 +71,8 @@ Step BootstrapFromSpec(const WithState& cluster, const ConfigMember& seed_member
   }
   // Never start empty if the spec names a point or a timeline: the user expects data.
   if (bootstrap.archive && bootstrap.archive->create_if_empty && NamedSource(bootstrap).empty()) {
-    const auto others = OthersAt(cluster, bootstrap.archive->s3);
-    if (!others) return ListArchive{seed_member.name, bootstrap.archive->s3};
+    const auto others = OthersAt(cluster, bootstrap.archive->storage);
+    if (!others) return ListArchive{seed_member.name, bootstrap.archive->storage};
     if (others->empty()) return BootstrapEmpty(cluster, seed_member);
   }
   if (!BootstrapsFromOwnArchive(cluster.spec())) {
@@ -177,7 +178,7 @@ Step NextBootstrapStep(const Bootstrapping& cluster) {
 
   const std::vector<Member> new_members = NewMembers(state);
   // A PVC may be mountable on one node only.
-  const bool alone = !SnapshotPvc(cluster.resource(), state).empty();
+  const bool alone = !SourcePvc(cluster.resource(), state).empty();
   const int missing = (alone ? 1 : cluster.spec().replicas) - std::ssize(new_members);
   if (missing <= 0) return ChooseSeedMember(cluster, new_members.front());
   if (const std::optional<Wait> wait = BackingOff(cluster)) return *wait;
@@ -200,9 +201,9 @@ std::optional<Step> BootstrapCluster(const WithState& cluster) {
 
 // A pod's volumes cannot be edited. So the seed member's pod is replaced as soon as it has the
 // data, and before it gets clients. That frees the user's PVC with the snapshot.
-std::optional<Step> RemountSnapshot(const WithState& cluster) {
+std::optional<Step> RemountSource(const WithState& cluster) {
   for (const auto& [name, pod] : cluster.pods()) {
-    if (pod.terminating || pod.snapshot_pvc == SnapshotPvc(cluster.resource(), cluster.state())) {
+    if (pod.terminating || pod.source_pvc == SourcePvc(cluster.resource(), cluster.state())) {
       continue;
     }
     Delete step{ObjectKind::kPod, name, pod.uid};

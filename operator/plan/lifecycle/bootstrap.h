@@ -9,6 +9,6 @@
 namespace quorate::plan {
 
 std::optional<Step> BootstrapCluster(const WithState& cluster);
-std::optional<Step> RemountSnapshot(const WithState& cluster);
+std::optional<Step> RemountSource(const WithState& cluster);
 
 }  // namespace quorate::plan

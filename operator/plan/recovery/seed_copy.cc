@@ -81,7 +81,7 @@ RestoreSeed FromOwnArchive(const WithState& cluster, const RestorePoint& point) 
                       .served_revision = ServedRevision(cluster)};
   restore.state.recovery->new_cluster->seed_member.phase = MemberPhase::kJoining;
   if (const std::optional<Backup>& backup = cluster.spec().backup) {
-    restore.source.archive = {.s3 = backup->s3,
+    restore.source.archive = {.storage = backup->storage,
                               .encryption_secret = backup->encryption_secret,
                               .point = point,
                               .cluster_id = cluster.state().cluster_id,

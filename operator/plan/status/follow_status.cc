@@ -24,8 +24,8 @@ Condition Following(const WithLeader& cluster) {
   const std::optional<Wait> why = follow.standby ? WhyNotFollowing(cluster) : RoleOfPrimary(follow);
   if (why) return {kFollowing, "False", why->reason, why->message};
   return {kFollowing, "True", "CaughtUp",
-          cluster.spec().follow->s3 ? "the standby has what the archive holds"
-                                    : "the standby is caught up, and has the source's hash"};
+          cluster.spec().follow->storage ? "the standby has what the archive holds"
+                                         : "the standby is caught up, and has the source's hash"};
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "operator/model/names.h"
 #include "operator/plan/lifecycle/adopt_data.h"
 #include "operator/plan/lifecycle/requests.h"
 #include "operator/plan/queries/cluster.h"
@@ -46,6 +47,22 @@ Condition BackupsCurrent(const WithState& cluster) {
           backup.windows.size() > 1
               ? "the archive is up to date, but has a gap; see status.backup.windows"
               : "the archive is up to date"};
+}
+
+Condition BackupVerified(const WithState& cluster) {
+  constexpr char kType[] = "BackupVerified";
+  const std::optional<WithLeader> with_leader = IfLeader(cluster);
+  if (!with_leader) return {kType, "Unknown", "NoLeader", "there is no leader to ask"};
+  const std::optional<Verification>& last = with_leader->leader().backup.verification;
+  if (!last || last->time == PreciseTime()) {
+    return {kType, "Unknown", "NotTestedYet", "the first test restore has not ended"};
+  }
+  const std::string test = fmt::format("revision {} at {}", last->revision, WriteTime(last->time));
+  if (last->error.empty()) {
+    return {kType, "True", "Restored", "the test restore of " + test + " matched the cluster"};
+  }
+  return {kType, "False", "RestoreFails",
+          fmt::format("the test restore of {} failed: {}", test, last->error)};
 }
 
 // Warns if applying this manifest again would restore the same old point.
@@ -151,6 +168,8 @@ void ShowRecovery(const WithState& cluster, Status& status) {
       status.backup->warnings.push_back({BackupWarning::Kind::kStaleBootstrap, *warning});
     }
     status.conditions.push_back(BackupsCurrent(cluster));
+    if (!cluster.spec().backup->verify_schedule.empty())
+      status.conditions.push_back(BackupVerified(cluster));
   }
   if (cluster.spec().bootstrap.etcd && (WatchesSource(cluster) || state.source_moved_to != 0)) {
     status.conditions.push_back(SourceUnchanged(cluster));

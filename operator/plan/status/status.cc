@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "operator/model/names.h"
 #include "operator/plan/backups.h"
 #include "operator/plan/lifecycle/hibernation.h"
 #include "operator/plan/membership/rolling_restart.h"
@@ -240,6 +241,24 @@ std::string Phase(const Observed& observed, bool ready) {
   return std::visit([](const auto& view) { return UnreadyPhase(view); }, CheckLeader(*cluster));
 }
 
+// A pod that cannot run says more than whatever waits for it.
+std::string Reason(const Observed& observed, const std::optional<Wait>& obstacle) {
+  if (!obstacle) return "";
+  for (const auto& [name, pod] : observed.pods) {
+    if (!pod.blocker.empty() && !pod.terminating) return pod.blocker;
+  }
+  return obstacle->reason;
+}
+
+void ShowAccess(const WithState& cluster, Status& status) {
+  status.endpoint = Addresses(cluster.resource(), cluster.state()).ServiceUrl();
+  status.external_endpoint = ExternalUrl(cluster.spec());
+  for (const auto& [member, files] : cluster.security().files) {
+    if (!cluster.pods().contains(member)) continue;
+    status.certificates_expire = std::min(status.certificates_expire, files.expires);
+  }
+}
+
 MemberStatus ShowMember(const WithState& cluster, const ConfigMember& entry) {
   MemberStatus member{.name = NameOf(entry),
                       .id = entry.id,
@@ -285,6 +304,7 @@ Status Summarize(const Observed& observed, const Step& next) {
     return Summarize(observed, WithoutBackups(*backups));
   const std::optional<Wait> obstacle = Obstacle(observed, next);
   Status status{.phase = Phase(observed, !obstacle),
+                .reason = Reason(observed, obstacle),
                 .waiting_for = obstacle ? obstacle->message : "",
                 .conditions = Conditions(observed, obstacle)};
   const std::optional<WithState> cluster = IfState(observed);
@@ -293,6 +313,7 @@ Status Summarize(const Observed& observed, const Step& next) {
   status.operation = OperationToShow(cluster->state());
   status.history = cluster->state().history;
   status.storage_bytes = SmallestVolume(*cluster);
+  ShowAccess(*cluster, status);
   ShowMembership(*cluster, status);
   ShowRecovery(*cluster, status);
   ShowFollowing(*cluster, status);

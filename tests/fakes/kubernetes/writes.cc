@@ -85,19 +85,18 @@ absl::Status Kubernetes::Do(const SetDisruptionBudget& step, const Observation& 
 
 absl::Status Kubernetes::Do(const StartPod& step, const Observation& observation) {
   const Spec& spec = observation.observed.cluster.spec;
-  const Pod pod{
-      .uid = NewUid(),
-      .role = step.role,
-      .pinned = step.placement.pinned,
-      .created_at = kube.now,
-      .avoided_nodes = step.placement.reserved_nodes,
-      .avoided_zones = step.placement.avoided_zones,
-      .volume_bytes = step.volume_bytes,
-      .restart_request = step.restart_request,
-      .retired = step.retired,
-      .snapshot_pvc = SnapshotPvc(observation.observed.cluster, *observation.observed.state),
-      .tentative = IsTentative(*observation.observed.state, step.member),
-      .image = spec.image.empty() ? observation.observed.state->image : spec.image};
+  const Pod pod{.uid = NewUid(),
+                .role = step.role,
+                .pinned = step.placement.pinned,
+                .created_at = kube.now,
+                .avoided_nodes = step.placement.reserved_nodes,
+                .avoided_zones = step.placement.avoided_zones,
+                .volume_bytes = step.volume_bytes,
+                .restart_request = step.restart_request,
+                .retired = step.retired,
+                .source_pvc = SourcePvc(observation.observed.cluster, *observation.observed.state),
+                .tentative = IsTentative(*observation.observed.state, step.member),
+                .image = spec.image.empty() ? observation.observed.state->image : spec.image};
   if (!kube.pods.try_emplace(step.member.name, pod).second) return Conflict();
   placements_[step.member.name] = step.placement;
   pod_settings_[pod.uid] = PodSettings(spec);

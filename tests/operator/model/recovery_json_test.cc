@@ -15,9 +15,9 @@ constexpr Time kNoon(1800014400s);
 Spec RecoverySpecOf(const char* json) { return ReadCluster({{"spec", Json::parse(json)}})->spec; }
 
 TEST(RecoverySpec, PathStyleIsTheDefaultOnlyWithAnEndpoint) {
-  EXPECT_FALSE(RecoverySpecOf(R"({"backup": {"s3": {"bucket": "b"}}})").backup->s3.path_style);
+  EXPECT_FALSE(RecoverySpecOf(R"({"backup": {"s3": {"bucket": "b"}}})").backup->storage.path_style);
   EXPECT_TRUE(RecoverySpecOf(R"({"backup": {"s3": {"bucket": "b", "endpoint": "http://s"}}})")
-                  .backup->s3.path_style);
+                  .backup->storage.path_style);
 }
 
 TEST(RecoverySpec, ATimeKeepsItsMillisecondsInAnyZone) {

@@ -33,10 +33,11 @@ TEST_F(Sources, ValuesAreTakenAsTheyWereTyped) {
 }
 
 TEST_F(Sources, ASecretOrKeyThatIsMissingIsNamed) {
-  const model::S3 s3{.bucket = "b", .credentials_secret = "s3"};
-  EXPECT_EQ(Message(ResolveLocation(s3, objects_).status()), "there is no Secret s3; create it");
+  const model::Storage storage{.bucket = "b", .credentials_secret = "s3"};
+  EXPECT_EQ(Message(ResolveLocation(storage, objects_).status()),
+            "there is no Secret s3; create it");
   PutSecret("s3", {{"AWS_ACCESS_KEY_ID", "id"}});
-  EXPECT_EQ(Message(ResolveLocation(s3, objects_).status()),
+  EXPECT_EQ(Message(ResolveLocation(storage, objects_).status()),
             "Secret s3 has no key AWS_SECRET_ACCESS_KEY; add it");
 }
 
@@ -59,7 +60,7 @@ TEST_F(Sources, APasswordAloneIsRoots) {
 
 TEST_F(Sources, ASurvivorIsCopiedEvenIfTheArchivesSecretIsGone) {
   model::RestoreSeed step;
-  step.source.archive = {.s3 = {.bucket = "b", .credentials_secret = "gone"}};
+  step.source.archive = {.storage = {.bucket = "b", .credentials_secret = "gone"}};
   EXPECT_FALSE(ResolveSources(step, objects_).ok());
   step.survivor = model::ConfigMember();
   const auto request = ResolveSources(step, objects_);

@@ -18,7 +18,7 @@ TEST_F(Founding, NoEmptyClusterStartsOnAnArchive) {
   world_.Run(60);
   EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "ArchiveExists", "cluster abc"));
   EXPECT_THAT(world_.TakeChanges(), IsEmpty());
-  world_.spec().backup->s3.prefix = "another";
+  world_.spec().backup->storage.prefix = "another";
   ASSERT_TRUE(world_.Settle());
   EXPECT_FALSE(world_.state().origin);
 }
@@ -35,7 +35,7 @@ TEST_F(Founding, TheOriginalSourceIsNotImportedBesideItsArchive) {
 TEST_F(Founding, ABucketThatIsDownIsNotTakenForEmpty) {
   ArchiveEarlierCluster();
   world_.data.bucket_down = true;
-  bootstrap().archive = {.s3 = kStore, .create_if_empty = true};
+  bootstrap().archive = {.storage = kStore, .create_if_empty = true};
   world_.Run(60);
   EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "StepFailed", "the store is down"));
   world_.data.bucket_down = false;
@@ -46,7 +46,7 @@ TEST_F(Founding, ABucketThatIsDownIsNotTakenForEmpty) {
 
 TEST_F(Founding, AnEmptyArchiveGivesAnEmptyClusterOnlyIfThatWasAllowed) {
   world_.spec().backup = Backup{kStore};
-  bootstrap().archive = {.s3 = kStore};
+  bootstrap().archive = {.storage = kStore};
   world_.Run(20);
   EXPECT_THAT(world_.ConditionOf("Ready").message, HasSubstr("there is no archive"));
   EXPECT_THAT(world_.TakeChanges(), IsEmpty());
@@ -57,7 +57,7 @@ TEST_F(Founding, AnEmptyArchiveGivesAnEmptyClusterOnlyIfThatWasAllowed) {
 
 TEST_F(Founding, AnEditOfTheSpecEndsThePauseAfterARefusal) {
   ArchiveEarlierCluster();
-  bootstrap().archive = {.s3 = kStore, .point = {.revision = 71}};
+  bootstrap().archive = {.storage = kStore, .point = {.revision = 71}};
   world_.Run(400);
   EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "SourceRefused", "outside the archive"));
   bootstrap().archive->point.revision = 60;
@@ -76,7 +76,7 @@ TEST_F(Founding, TheBootstrapIsNotReadAgain) {
 }
 
 TEST_F(Founding, ANamedPointIsNeverAnsweredWithAnEmptyCluster) {
-  bootstrap().archive = {.s3 = kStore, .point = {.timeline = "typo"}, .create_if_empty = true};
+  bootstrap().archive = {.storage = kStore, .point = {.timeline = "typo"}, .create_if_empty = true};
   world_.Run(60);
   EXPECT_THAT(world_.ConditionOf("Ready").message, HasSubstr("there is no archive"));
   EXPECT_THAT(world_.TakeChanges(), IsEmpty());
@@ -86,7 +86,7 @@ class RetainedData : public Founding {
  protected:
   void SetUp() override {
     ArchiveEarlierCluster();
-    bootstrap().archive = {.s3 = kStore, .point = {.revision = 60}};
+    bootstrap().archive = {.storage = kStore, .point = {.revision = 60}};
     ASSERT_TRUE(world_.Settle());
     id_ = world_.state().cluster_id;
   }
@@ -114,8 +114,8 @@ class RetainedData : public Founding {
 TEST_F(RetainedData, IsNotMistakenForAnotherSource) {
   CreateAgain();
   for (const Bootstrap& other :
-       {Bootstrap{.archive = FromArchive{.s3 = kStore, .point = {.revision = 50}}},
-        Bootstrap{.archive = FromArchive{.s3 = kStore, .point = {.timeline = "other"}}},
+       {Bootstrap{.archive = FromArchive{.storage = kStore, .point = {.revision = 50}}},
+        Bootstrap{.archive = FromArchive{.storage = kStore, .point = {.timeline = "other"}}},
         Bootstrap{.snapshot = FromSnapshot{.pvc = "old", .path = "etcd.db"}},
         Bootstrap{.etcd = FromEtcd{.endpoints = {"http://old:2379"}}}}) {
     bootstrap() = other;
@@ -174,9 +174,9 @@ TEST_F(Founding, OnlyTheSeedMemberMountsTheSnapshotAndLetsGoBeforeItServes) {
   bootstrap().snapshot = {.pvc = "old", .path = "etcd.db"};
   ASSERT_TRUE(world_.RunUntil("copy the data to demo-1"));
   EXPECT_THAT(world_.kube.pods, ElementsAre(Key("demo-1")));
-  EXPECT_EQ(world_.kube.pods.at("demo-1").snapshot_pvc, "old");
+  EXPECT_EQ(world_.kube.pods.at("demo-1").source_pvc, "old");
   ASSERT_TRUE(world_.RunUntil("label pod demo-1"));
-  EXPECT_EQ(world_.kube.pods.at("demo-1").snapshot_pvc, "");
+  EXPECT_EQ(world_.kube.pods.at("demo-1").source_pvc, "");
   ASSERT_TRUE(world_.Settle());
   EXPECT_EQ(world_.state().origin->kind, OriginKind::kSnapshot);
 }

@@ -6,7 +6,7 @@
 namespace quorate::plan {
 
 // The world's archive is at the top of the bucket. Any prefix is empty.
-inline const S3 kStore{.bucket = "backups"};
+inline const model::Storage kStore{.bucket = "backups"};
 
 // A Cluster3 with an archive.
 class Archived3 : public Cluster3 {

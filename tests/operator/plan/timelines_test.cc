@@ -152,7 +152,7 @@ TEST_F(Timelines, BackupsAreNotCurrentUntilTheLeaderHasSeenTheBucket) {
 }
 
 TEST_F(Timelines, AManifestThatStillNamesAPointIsWarnedOf) {
-  world_.spec().bootstrap.archive = {.s3 = kStore};
+  world_.spec().bootstrap.archive = {.storage = kStore};
   EXPECT_THAT(world_.Status().backup->warnings, IsEmpty());
   world_.spec().bootstrap.archive->point.timeline = "old";
   EXPECT_THAT(world_.Status().backup->warnings,

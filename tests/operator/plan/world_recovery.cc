@@ -48,8 +48,8 @@ absl::Status World::Do(const RestoreSeed& step, const Observation& observation) 
 
 absl::Status World::Do(const ListArchive& step, const Observation&) {
   if (data.bucket_down) return absl::UnavailableError("the store is down");
-  std::vector<ClusterId>& ids = archives_[Describe(step.s3)] = {};
-  if (!step.s3.prefix.empty()) return absl::OkStatus();
+  std::vector<ClusterId>& ids = archives_[Describe(step.storage)] = {};
+  if (!step.storage.prefix.empty()) return absl::OkStatus();
   for (const auto& [id, end] : data.bucket.ends) ids.push_back(id);
   return absl::OkStatus();
 }

@@ -36,7 +36,9 @@ class StatusTest : public testing::Test {
   }
 
   InspectResponse& View(const std::string& name) { return *inspection_.members.at(name).response; }
-  std::string Text() const { return StatusText(StatusJson(inspection_)); }
+  std::string Text(bool verbose = true) const {
+    return StatusText(StatusJson(inspection_), verbose);
+  }
 
   Inspection inspection_{.time = "2027-01-04T10:00:00Z", .resource = Json::parse(R"({
     "metadata": {"name": "demo", "namespace": "shop", "generation": 1},
@@ -86,6 +88,7 @@ TEST_F(StatusTest, ShowsAReplacementInProgress) {
 Health      Degraded, with 2 of 3 voters healthy: demo-3 does not respond
 Operator    reports the phase Changing
 Leader      demo-1
+Size        1.5 MiB of 5.0 GiB (0%)
 Backup      2s behind; shipped up to revision 70
 Snapshot    3h12m ago
 Restorable  revisions 1 to 70, from 2027-01-01T00:00:00Z to 2027-01-04T09:59:55Z

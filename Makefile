@@ -64,6 +64,14 @@ test-process: build ## Test members as local processes
 	ninja -C build -j $(JOBS) hung-syncs
 	$(PYTHON) -m pytest e2e/process -m 'not soak' $(SIDE_BY_SIDE) $(PYTEST_ARGS)
 
+.PHONY: test-storage
+ARCHIVE_TESTS := $(addprefix e2e/process/test_,backup.py timelines.py recovery.py undelete.py verification.py formats.py)
+test-storage: build ## Run the tests of archives, which make test runs on S3, on the other kinds of storage
+	@tools/install test
+	QUORATE_STORAGE=gcs $(PYTHON) -m pytest $(ARCHIVE_TESTS) -m 'not iam' $(SIDE_BY_SIDE) $(PYTEST_ARGS)
+	QUORATE_STORAGE=azure $(PYTHON) -m pytest $(ARCHIVE_TESTS) -m 'not iam' $(SIDE_BY_SIDE) $(PYTEST_ARGS)
+	QUORATE_STORAGE=volume $(PYTHON) -m pytest $(ARCHIVE_TESTS) -m 'not iam and not server' $(SIDE_BY_SIDE) $(PYTEST_ARGS)
+
 test-faults: root build ## Check histories and data under kills, partitions, power cuts and bad disks (needs root)
 	@tools/install faults test
 	ninja -C build -j $(JOBS) check-history hung-syncs
@@ -107,6 +115,13 @@ test-kubernetes: root images ## Test the chart and images on a local Kubernetes 
 test-slow: root images ## Run the Kubernetes tests that are too slow for make test (needs root)
 	@tools/install compat lab test
 	$(PYTHON) -m pytest e2e/kubernetes -m slow --verbose --durations=10 $(PYTEST_ARGS)
+
+.PHONY: test-oldest-kubernetes
+test-oldest-kubernetes: root images ## Test on the oldest Kubernetes that the chart claims (needs root)
+	@tools/install lab plugin test oldest-kubernetes
+	. tools/env && export QUORATE_KUBERNETES=$$QUORATE_CACHE/kubernetes-oldest/bin QUORATE_LAB= && \
+	  PATH=$$QUORATE_KUBERNETES:$$PATH $(PYTHON) -m pytest e2e/resources --ignore e2e/resources/test_requesters.py \
+	  $(addprefix e2e/kubernetes/test_,defaults.py lifecycle.py users.py) -m 'not slow' $(PYTEST_ARGS)
 
 .PHONY: test-upgrade
 test-upgrade: root images ## Build the previous release, and upgrade from it on processes and on Kubernetes (needs root)

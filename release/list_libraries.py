@@ -1,10 +1,13 @@
 """Prints what is not ours in a folder of release files, with its licences, as Markdown.
 
+It also writes a bill of materials beside each of the two images.
+
 It reads the images and the plugin's archive themselves, and asks Ninja which headers the programs
 were compiled from. Run it from the project's root, on the machine that built them.
 """
 
 import json
+import platform
 import re
 import subprocess
 import sys
@@ -14,10 +17,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import quote
 
 RELEASE = Path(__file__).resolve().parent
 LICENCES = RELEASE / "licences.toml"
-OURS = re.compile(r"(.*/)?(doc/.*|(kubectl-)?quorate(-proxy|-operator)?)")
+OURS = re.compile(
+    r"(.*/)?(doc/.*|os-release|dpkg/status|(kubectl(_complete)?-)?quorate(-proxy|-operator)?)"
+)
 
 HEADING = """\
 # Libraries in Quorate {version}
@@ -97,10 +103,33 @@ def contents(folder: Path) -> dict[str, dict[str, Source]]:
     return found | {"compiled in": {name: each for name, each in included if each not in linked}}
 
 
+def bill_of_materials(image: Path, packages: dict[str, Source], licences: dict[str, str]) -> str:
+    name, version, _ = image.stem.split("_")
+    distribution = "{ID}-{VERSION_ID}".format_map(platform.freedesktop_os_release())
+    form = "--showformat=${Package} ${Version} ${Architecture}\n"
+    rows = map(str.split, output("dpkg-query", "--show", form, *packages).splitlines())
+    components = [
+        {
+            "type": "library",
+            "name": package,
+            "version": own,
+            "purl": f"pkg:deb/debian/{package}@{quote(own)}?arch={machine}&distro={distribution}",
+            "licenses": [{"expression": licences[packages[package].name]}],
+        }
+        for package, own, machine in rows
+    ]
+    subject = {"type": "container", "name": name.removesuffix("-image"), "version": version}
+    head = {"bomFormat": "CycloneDX", "specVersion": "1.5", "version": 1}
+    return json.dumps(
+        head | {"metadata": {"component": subject}, "components": components}, indent=1
+    )
+
+
 def main(folder: Path) -> None:
     packages: dict[Source, set[str]] = defaultdict(set)
     places: dict[Source, set[str]] = defaultdict(set)
-    for place, found in contents(folder).items():
+    by_place = contents(folder)
+    for place, found in by_place.items():
         for package, source in found.items():
             packages[source].add(package)
             places[source].add(place)
@@ -108,6 +137,14 @@ def main(folder: Path) -> None:
     licences = tomllib.loads(LICENCES.read_text())
     if unknown := sorted({source.name for source in packages} - licences.keys()):
         sys.exit(f"no licence is known for {', '.join(unknown)}; add it to {LICENCES}")
+
+    linked_in = {"librocksdb-dev": by_place["compiled in"]["librocksdb-dev"]}
+    for name, found in [
+        ("quorate", by_place["member"] | linked_in),
+        ("quorate-operator", by_place["operator"]),
+    ]:
+        (image,) = folder.glob(f"{name}-image_*.tar")
+        image.with_suffix(".cdx.json").write_text(bill_of_materials(image, found, licences))
 
     print(HEADING.format(version=Path("VERSION").read_text().strip()))
     for source in sorted(packages):

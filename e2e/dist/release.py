@@ -36,6 +36,9 @@ class Release:
     def image(self, name: str) -> Path:
         return self.folder / f"{name}-image_{VERSION}_{self._architecture}.tar"
 
+    def bill_of_materials(self, name: str) -> Path:
+        return self.image(name).with_suffix(".cdx.json")
+
     def unpack_plugin(self, folder: Path) -> Path:
         """Installs it as the manual says, with `folder` for /. Returns the folder for PATH."""
         for each in ("opt", "usr/local/bin"):

@@ -1,5 +1,6 @@
 """Checksums, versions and licences."""
 
+import json
 import re
 import shutil
 
@@ -25,6 +26,7 @@ def unpacked(release, tmp_path_factory):
 def test_the_checksums_cover_every_file(release):
     files = [release.chart, release.manifest, release.deb, release.plugin, release.libraries]
     files += [release.debug_symbols, *map(release.image, [*IMAGES, "quorate-kubeadm"])]
+    files += map(release.bill_of_materials, IMAGES)
     checked = run("env", "-C", release.folder, "sha256sum", "--check", "--strict", "SHA256SUMS")
     assert set(checked.splitlines()) == {f"{file.name}: OK" for file in files}
     assert set(release.folder.iterdir()) == {*files, release.folder / "SHA256SUMS"}
@@ -115,3 +117,13 @@ def test_every_library_is_listed_and_has_its_notice(release, unpacked, place):
     (notices,) = unpacked[place].rglob("third-party")
     assert {file.name for file in notices.iterdir() if file.is_file()} == needed
     assert "Apache License" in (notices.parent / "copyright").read_text()
+
+
+@pytest.mark.parametrize("name", IMAGES)
+def test_a_scanner_finds_what_the_bill_of_materials_lists(release, name, monkeypatch):
+    monkeypatch.setenv("SYFT_CHECK_FOR_APP_UPDATE", "false")
+    scan = json.loads(run("syft", "--quiet", "-o", "json", f"docker-archive:{release.image(name)}"))
+    found = {each["purl"].partition("&upstream")[0] for each in scan["artifacts"] if each["type"] == "deb"}
+    components = json.loads(release.bill_of_materials(name).read_text())["components"]
+    assert found == {each["purl"] for each in components}
+    assert {"libc6", "libssl3"} <= {each["name"] for each in components}

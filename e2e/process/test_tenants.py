@@ -107,7 +107,7 @@ def test_a_user_over_the_rate_can_still_delete_and_stops_nobody(cluster, connect
             assert 'the user "alice" may make 5 requests per second' in error.message
             refusals += 1
         bob.put(b"ab")
-    assert 5 <= taken <= 5 + 5 * (time.monotonic() - began)
+    assert 5 <= taken <= 6 + 5 * (time.monotonic() - began)
     assert alice.call("KV/DeleteRange", {"key": b"a"})["deleted"] == 1
     deletion = {"compare": [{"key": b"a"}], "success": [{"request_delete_range": {"key": b"a"}}]}
     assert alice.call("KV/Txn", deletion)["succeeded"]

@@ -23,6 +23,16 @@ Load& Load::operator+=(const Load& other) {
 }
 
 void HeavyHitters::Add(std::string_view name, const Load& load) {
+  Place& place = recent_[name.size() % recent_.size()];
+  const Set& known = sets_[place.set];
+  if (known.weights[place.slot] == 0 || known.slots[place.slot].name.view() != name)
+    place = Claim(name);
+  Set& set = sets_[place.set];
+  set.weights[place.slot] += 1 + (load.received_bytes + load.sent_bytes) / kBytesPerWeight;
+  set.slots[place.slot].load += load;
+}
+
+HeavyHitters::Place HeavyHitters::Claim(std::string_view name) {
   const uint64_t hash = Checksum(name);
   Set& set = sets_[hash % kSets];
   size_t slot = std::ranges::find(set.hashes, hash) - set.hashes.begin();
@@ -32,8 +42,7 @@ void HeavyHitters::Add(std::string_view name, const Load& load) {
     set.slots[slot].name.Set(name);
     set.slots[slot].load = {};
   }
-  set.weights[slot] += 1 + (load.received_bytes + load.sent_bytes) / kBytesPerWeight;
-  set.slots[slot].load += load;
+  return {static_cast<uint8_t>(hash % kSets), static_cast<uint8_t>(slot)};
 }
 
 void HeavyHitters::Visit(absl::FunctionRef<void(std::string_view, const Load&)> visit) const {

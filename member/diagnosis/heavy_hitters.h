@@ -49,6 +49,15 @@ class HeavyHitters {
     std::array<Slot, kSlotsPerSet> slots;
   };
 
+  struct Place {
+    uint8_t set = 0;
+    uint8_t slot = 0;
+  };
+
+  Place Claim(std::string_view name);
+
+  // Where the last name of each length was. Most calls repeat a name, and so need no hash.
+  std::array<Place, 16> recent_;
   std::array<Set, kSets> sets_;
 };
 

@@ -1,5 +1,7 @@
 #include "member/service/tenant_gate.h"
 
+#include <ctime>
+
 #include "member/replica/replica.h"
 
 namespace quorate::service {
@@ -7,6 +9,13 @@ namespace {
 
 using requests::FairShares;
 using Kind = rpc::Router::Kind;
+
+// It lags by a few milliseconds, which no rate notices, and costs a fifth of the exact clock.
+Instant CoarseNow() {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  return Instant(std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec));
+}
 
 // A compare-and-delete, which may read the key if the compare fails.
 bool IsConditionalDelete(const etcdserverpb::TxnRequest& txn) {
@@ -31,7 +40,7 @@ class TenantCall final : public rpc::CallObserver {
       request_.deletes = IsConditionalDelete(static_cast<const etcdserverpb::TxnRequest&>(request));
     }
     request_.bytes = bytes;
-    QUORATE_ASSIGN_OR_RETURN(account_, shares_->Begin(request_, Instant::clock::now()));
+    QUORATE_ASSIGN_OR_RETURN(account_, shares_->Begin(request_, CoarseNow()));
     return absl::OkStatus();
   }
 

@@ -80,7 +80,7 @@ void ReportMethod(const std::string& path, const MethodCounts& counts, metrics::
   }
   if (counts.seconds) {
     page.Histogram("grpc_server_handling_seconds", "How long calls took.",
-                   counts.seconds->Collect().histogram, labels);
+                   counts.seconds->Cumulative(), labels);
   }
 }
 
@@ -96,6 +96,22 @@ void ReportStreamFailures(const char* api, const MethodCounts& counts, metrics::
 }  // namespace
 
 const char* CodeName(absl::StatusCode code) { return kCodeNames[static_cast<size_t>(code)]; }
+
+void CallSeconds::Add(double seconds) {
+  size_t bucket = 0;
+  while (seconds > kBounds[bucket]) ++bucket;
+  ++counts_[bucket];
+  sum_ += seconds;
+}
+
+prometheus::ClientMetric::Histogram CallSeconds::Cumulative() const {
+  prometheus::ClientMetric::Histogram cumulative{.sample_sum = sum_};
+  for (size_t bucket = 0; bucket < kBounds.size(); ++bucket) {
+    cumulative.sample_count += counts_[bucket];
+    cumulative.bucket.push_back({cumulative.sample_count, kBounds[bucket]});
+  }
+  return cumulative;
+}
 
 CallMeter::CallMeter(std::shared_ptr<MethodCounts> counts, CallObservers observers)
     : counts_(std::move(counts)), observers_(std::move(observers)) {
@@ -137,7 +153,7 @@ void CallMeter::End(const absl::Status& status) {
   ++counts_->handled.at(static_cast<size_t>(status.code()));
   if (counts_->seconds || !observers_.empty()) {
     const Instant end = Instant::clock::now();
-    if (counts_->seconds) counts_->seconds->Observe(Seconds(end - start_));
+    if (counts_->seconds) counts_->seconds->Add(Seconds(end - start_));
     for (const auto& observer : observers_) observer->OnEnd(status, start_, end);
   }
   observers_.clear();
@@ -149,11 +165,9 @@ std::unique_ptr<Call> Metered(std::unique_ptr<Call> call, CallMeter meter) {
 }
 
 void CallMetrics::Prepare(const Router& router, bool time_all) {
-  // The default buckets of Prometheus's Go client.
-  const std::vector<double> bounds = {0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10};
   for (const auto& [path, method] : router.methods()) {
     MethodCounts& counts = *CountsOf(method);
-    if (time_all || IsAlwaysTimed(method)) counts.seconds.emplace(bounds);
+    if (time_all || IsAlwaysTimed(method)) counts.seconds.emplace();
   }
 }
 

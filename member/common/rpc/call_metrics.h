@@ -2,9 +2,9 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
-#include <prometheus/histogram.h>
 
 #include <array>
+#include <cmath>
 #include <map>
 #include <memory>
 #include <optional>
@@ -21,6 +21,21 @@ namespace quorate::rpc {
 // As Go spells it.
 const char* CodeName(absl::StatusCode code);
 
+// A histogram with the default buckets of Prometheus's Go client. prometheus-cpp's would take a
+// lock.
+class CallSeconds {
+ public:
+  void Add(double seconds);
+  prometheus::ClientMetric::Histogram Cumulative() const;
+
+ private:
+  static constexpr std::array kBounds = {0.005, 0.01, 0.025, 0.05, 0.1,  0.25,
+                                         0.5,   1.0,  2.5,   5.0,  10.0, HUGE_VAL};
+
+  std::array<uint64_t, kBounds.size()> counts_{};
+  double sum_ = 0;
+};
+
 struct MethodCounts {
   Router::Kind kind{};
   uint64_t started = 0;
@@ -33,7 +48,7 @@ struct MethodCounts {
   // Streams that ended on a message which could not be read, or not be sent.
   uint64_t receive_failures = 0;
   uint64_t send_failures = 0;
-  std::optional<prometheus::Histogram> seconds;
+  std::optional<CallSeconds> seconds;
 };
 
 // Counts one call, and records its end exactly once. If End is not called, the call counts as

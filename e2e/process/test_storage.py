@@ -27,6 +27,8 @@ from e2e.storage.kinds import KINDS
 from e2e.storage.scripted import GoogleCloud, serving
 from e2e.waiting import wait_for
 
+JWT_BEARER = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer"
+
 
 @pytest.fixture(autouse=True)
 def only_loopback(monkeypatch):
@@ -126,7 +128,7 @@ def test_azure_takes_the_token_of_a_workload_identity(cluster, tmp_path, monkeyp
                 "/tenant/oauth2/v2.0/token",
                 {
                     "client_assertion": "projected",
-                    "client_assertion_type": "urn:ietf:params:oauth:client-assertion-type:jwt-bearer",
+                    "client_assertion_type": JWT_BEARER,
                     "client_id": "client",
                     "grant_type": "client_credentials",
                     "scope": "https://storage.azure.com/.default",

@@ -9,7 +9,7 @@ from e2e.process.archives import (
     start,
     wait_until_shipped,
 )
-from e2e.process.clients import Gateway, b64, leader_of
+from e2e.process.clients import b64, leader_of
 from e2e.process.proxies import metric
 from e2e.process.runbooks import enable_auth
 from e2e.process.writers import Writers

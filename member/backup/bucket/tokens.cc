@@ -10,7 +10,7 @@
 namespace quorate::bucket {
 namespace {
 
-constexpr size_t kMaxDetailBytes = 300;
+constexpr size_t kMaxCauseBytes = 300;
 constexpr double kLongestLifeSeconds = 24 * 3600;
 
 std::string GetEnvOr(const char* name, const char* usual) {
@@ -36,7 +36,7 @@ absl::StatusOr<IssuedToken> ParseToken(const HttpResponse& response, WallTime no
     const std::string message = fmt::format(
         "the response is HTTP {} {}; check the workload identity of the pod's service account",
         response.code,
-        Quoted(CutUtf8(described.empty() ? response.body : described, kMaxDetailBytes)));
+        Quoted(CutUtf8(described.empty() ? response.body : described, kMaxCauseBytes)));
     return response.code >= 500 || response.code == 429 ? absl::UnavailableError(message)
                                                         : absl::PermissionDeniedError(message);
   }

@@ -35,8 +35,7 @@ absl::StatusOr<DataHashes> HashData(const std::shared_ptr<const engine::Reader>&
 absl::Status Rehearsal::Run(const archive::Archive& archive, engine::Engine& engine,
                             const archive::Progress& progress) const {
   // After a disaster nobody may know the timeline, and finding it needs the heads of all.
-  const absl::Status found =
-      archive::PlanRestore(*archive.bucket, {}, {}, SystemClock().Wall()).status();
+  absl::Status found = archive::PlanRestore(*archive.bucket, {}, {}, SystemClock().Wall()).status();
   if (absl::IsDataLoss(found)) return found;
   QUORATE_ASSIGN_OR_RETURN(
       const archive::RestorePlan plan,

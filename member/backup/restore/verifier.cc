@@ -68,13 +68,8 @@ void Verifier::Stop() {
 
 // A member of format 1 would take the outcome for the end of the backup.
 replica::Replica* Verifier::Leading() const {
-  if (host_.state() != host::Host::State::kServing || host_.leader() != host_.member_id()) {
-    return nullptr;
-  }
-  replica::Replica* replica = *host_.replica();
-  const store::Store& store = replica->store();
-  const bool ready = store.format() >= 2 && !store.following().copying() &&
-                     Term{store.applied().term()} == replica->core().term() &&
+  replica::Replica* replica = shipper_.Leading();
+  const bool ready = replica != nullptr && replica->store().format() >= 2 &&
                      MarkOf(*replica).keeping() && MarkOf(*replica).has_shipped();
   return ready ? replica : nullptr;
 }

@@ -69,7 +69,7 @@ class LogReader {
   }
 
   absl::Status Run() {
-    const absl::Status read = ReadAll();
+    absl::Status read = ReadAll();
     QUORATE_RETURN_IF_ERROR(
         context_.print(context_.json ? JsonText(read.ok()) : Footer(read.ok())));
     return read;

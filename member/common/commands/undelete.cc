@@ -54,7 +54,7 @@ class Undeleter {
           "A restore has gone back to before that revision, so this cluster may never have had "
           "these values.\n");
     }
-    const absl::Status done = RestoreFrom(std::move(page));
+    absl::Status done = RestoreFrom(std::move(page));
     QUORATE_RETURN_IF_ERROR(report_.End(done.ok()));
     if (!done.ok() && !absl::IsCancelled(done)) {
       return {done.code(),

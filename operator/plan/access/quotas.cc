@@ -38,11 +38,11 @@ std::optional<Step> EnsureQuotas(const WithLeader& cluster) {
   for (const auto& [subject, name] : strictest) {
     const DeclaredQuota& quota = security.quotas.at(name);
     if (IsAsDeclared(*security.accounts, quota) || LacksUser(*security.accounts, subject)) continue;
-    const SetQuota set{cluster.leader_name(), subject, quota.limit};
+    SetQuota set{cluster.leader_name(), subject, quota.limit};
     if (IsDue(cluster, set)) return set;
   }
   for (const auto& [subject, actual] : security.accounts->quotas) {
-    const SetQuota erase{cluster.leader_name(), subject};
+    SetQuota erase{cluster.leader_name(), subject};
     if (actual.managed && !strictest.contains(subject) && IsDue(cluster, erase)) return erase;
   }
   return std::nullopt;

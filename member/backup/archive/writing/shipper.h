@@ -22,6 +22,8 @@ class Shipper {
 
   admin::v1::BackupStatus Status() const;
 
+  // Null unless this member is the one that uploads.
+  replica::Replica* Leading() const;
   // Grows while the archive starts afresh, as after a gap, or with a new location or key.
   uint64_t breaks() const { return breaks_; }
 
@@ -37,7 +39,6 @@ class Shipper {
  private:
   void Tick();
   void Observe(const replica::Replica& replica);
-  replica::Replica* Leading() const;
   bool IsCurrent(const TimelineUploader* uploader) const;
   Instant now() const;
 

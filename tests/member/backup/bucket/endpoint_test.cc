@@ -38,7 +38,7 @@ TEST(Endpoint, RefusesInvalidLocations) {
       {"bucket: 'b' prefix: 'a\\n'", "control character"},
       {"bucket: 'b' endpoint: 's3.test:9000'", "https://HOST"},
       {"bucket: 'b' endpoint: 'ftp://s3.test'", "https://HOST"},
-      {"bucket: 'b' endpoint: 'https://s3.test/?a=b'", "https://HOST"},
+      {"bucket: 'b' endpoint: 'https://s3.test/?a'", "https://HOST"},
       {"bucket: 'b' endpoint: 'http://127.0.0.1:9000'", "path style"}};
   for (const auto& [location, fault] : cases) {
     EXPECT_THAT(EndpointOf(location), Fails(kInvalidArgument, fault)) << location;

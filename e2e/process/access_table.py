@@ -151,7 +151,7 @@ TABLE = [
     Row("Admin/FindPoint", {}, OPERATOR, "not a valid bucket name"),
     Row("Admin/ProbeEtcd", {}, OPERATOR, "no endpoint"),
     Row("Admin/Refound", {"found": _BOOTSTRAP_REQUEST}, OPERATOR, "give one source"),
-    Row("Admin/TakeSnapshot", {"request_id": "1"}, OPERATOR, "without --backup-s3-bucket"),
+    Row("Admin/TakeSnapshot", {"request_id": "1"}, OPERATOR, "without --backup-url"),
     Row("Diagnosis/Top", {}, ROOT),
     Row("Diagnosis/Usage", {}, ROOT),
     Row("Follow/Demote", {"standby_id": 1, "generation": 9}, ROOT, "another promotion"),

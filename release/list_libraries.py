@@ -105,7 +105,7 @@ def contents(folder: Path) -> dict[str, dict[str, Source]]:
 
 def bill_of_materials(image: Path, packages: dict[str, Source], licences: dict[str, str]) -> str:
     name, version, _ = image.stem.split("_")
-    distribution = "{ID}-{VERSION_ID}".format_map(platform.freedesktop_os_release())
+    distro = "{ID}-{VERSION_ID}".format_map(platform.freedesktop_os_release())
     form = "--showformat=${Package} ${Version} ${Architecture}\n"
     rows = map(str.split, output("dpkg-query", "--show", form, *packages).splitlines())
     components = [
@@ -113,7 +113,7 @@ def bill_of_materials(image: Path, packages: dict[str, Source], licences: dict[s
             "type": "library",
             "name": package,
             "version": own,
-            "purl": f"pkg:deb/debian/{package}@{quote(own)}?arch={machine}&distro={distribution}",
+            "purl": f"pkg:deb/debian/{quote(package)}@{quote(own)}?arch={machine}&distro={distro}",
             "licenses": [{"expression": licences[packages[package].name]}],
         }
         for package, own, machine in rows

@@ -43,7 +43,9 @@ def test_three_members_are_ready_on_three_nodes(cluster, writer):
 
 def test_kubectl_shows_the_state_and_each_step(cluster):
     heading, row = (line.split() for line in cluster.kubectl("get", "qc").splitlines())
-    shown = dict(zip(heading, row, strict=True))
+    # A healthy cluster without a backup leaves two columns empty.
+    filled = [name for name in heading if name not in ("REASON", "BACKUP")]
+    shown = dict(zip(filled, row, strict=True))
     assert shown["READY"].startswith("3")
     assert (shown["LEADER"], shown["PHASE"]) == (cluster.leader(), "Healthy")
 

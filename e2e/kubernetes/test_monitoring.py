@@ -48,7 +48,8 @@ def test_every_query_finds_its_series(lab, operator, cluster, s3, clean_up, tmp_
     lab.schedule_only_on([])
     cluster.apply(
         monitoring={"podMonitor": True, "labels": {"release": "main"}},
-        backup=archive_in(s3, cluster),
+        backup=archive_in(s3, cluster) | {"verifySchedule": "@daily"},
+        audit={"level": "Writes"},
     )
     cluster.submit("QuorateRole", "reader", permissions=[{"prefix": "a", "access": "Read"}])
     cluster.wait("the remedy", lambda: "install the Prometheus operator" in explanation(cluster))

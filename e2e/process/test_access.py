@@ -37,7 +37,9 @@ HOLDERS = {"alice": ["writer"], "bob": ["writer", "wide"], PROXY_USER: [PROXY_US
 
 ALL_RPCS = frozenset(row.name for row in TABLE)
 PROXIED_RPCS = frozenset(
-    name for name in ALL_RPCS if not name.startswith(("Admin/", "Access/", "Diagnosis/", "Follow/", "Past/", "Quotas/"))
+    name
+    for name in ALL_RPCS
+    if not name.startswith(("Admin/", "Access/", "Diagnosis/", "Follow/", "Past/", "Quotas/"))
 )
 WRITES = ("KV/Put", "KV/DeleteRange", "Lease/LeaseRevoke", "Lock/", "Election/Campaign")
 ENDS_TOKENS = ("Auth/AuthDisable", "Auth/UserChangePassword")

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from e2e.process.archives import (
+    Archive,
     as_root,
     backup_status,
     call,
@@ -148,6 +149,7 @@ def test_a_survivor_exports_the_end_of_its_log(tls_cluster):
     ]
 
 
+@pytest.mark.server
 def test_the_newer_of_a_survivor_and_the_archive_is_taken(tls_cluster, archive):
     leader, other, stale = bootstrap(tls_cluster, 3, archive.member_flags())
     put(leader, "early")
@@ -213,7 +215,8 @@ def test_a_copy_of_the_volumes_never_beats_a_survivor(tls_cluster, spare, archiv
     assert [each["key"] for each in keys_at(restored.grpc)] == [*map(b64, expected)]
 
 
-def test_a_recovery_starts_a_new_timeline_beside_the_old(tls_cluster, archive):
+def test_a_recovery_starts_a_new_timeline_beside_the_old(tls_cluster, archive, tmp_path):
+    empty = Archive(archive.store, tmp_path / "empty").location()
     archive.encrypt()
     (old,) = bootstrap(tls_cluster, flags=archive.member_flags())
     wait_until_shipped(old.grpc)
@@ -229,7 +232,7 @@ def test_a_recovery_starts_a_new_timeline_beside_the_old(tls_cluster, archive):
     for wrong, cause in [
         ({"encryption_key": "x" * 32}, "another key"),
         ({"revision": 99}, "outside the archive"),
-        ({"location": archive.location() | {"prefix": "empty"}}, "no archive"),
+        ({"location": empty}, "no archive"),
     ]:
         assert cause in refusal(restored, archive=source | wrong)
         with pytest.raises(Refused, match=cause):
@@ -245,7 +248,7 @@ def test_a_recovery_starts_a_new_timeline_beside_the_old(tls_cluster, archive):
     assert first["family"] == second["family"]
     assert {key: archive.store.read(key) for key in archive.objects(first["name"])} == objects
     newest, earlier = Managed(tls_cluster), Managed(tls_cluster)
-    assert newest.call("ListArchive", **archive.location() | {"prefix": "empty"}) == {}
+    assert newest.call("ListArchive", **empty) == {}
     restore(newest, cluster_id=79, archive=source)
     assert contents(newest.grpc) == contents(restored.grpc)
     assert revision_of(newest.grpc) > revision_of(restored.grpc)
@@ -255,6 +258,7 @@ def test_a_recovery_starts_a_new_timeline_beside_the_old(tls_cluster, archive):
     assert [each["key"] for each in keys_at(earlier.grpc)] == [b64("kept"), b64("mistake")]
 
 
+@pytest.mark.server
 def test_a_snapshot_is_taken_once_for_each_request(tls_cluster, archive):
     leader, follower = bootstrap(tls_cluster, 2, archive.member_flags())
     wait_until_shipped(leader.grpc)

@@ -94,10 +94,28 @@ spec:
                   message: &notItsSource a standby cannot back up to the archive that it follows; write another prefix
                 - rule: >-
                     !has(self.backup) || !has(self.follow) || !has(self.follow.archive) ||
-                    !(has(self.backup.gcs) && has(self.follow.archive.gcs) && dyn(self.backup.gcs) == dyn(self.follow.archive.gcs) ||
-                    has(self.backup.azure) && has(self.follow.archive.azure) && dyn(self.backup.azure) == dyn(self.follow.archive.azure) ||
-                    has(self.backup.volume) && has(self.follow.archive.volume) && dyn(self.backup.volume) == dyn(self.follow.archive.volume))
-                  fieldPath: .backup
+                    !has(self.backup.gcs) || !has(self.follow.archive.gcs) ||
+                    self.backup.gcs.bucket != self.follow.archive.gcs.bucket ||
+                    has(self.backup.gcs.prefix) != has(self.follow.archive.gcs.prefix) ||
+                    has(self.backup.gcs.prefix) && self.backup.gcs.prefix != self.follow.archive.gcs.prefix
+                  fieldPath: .backup.gcs
+                  message: *notItsSource
+                - rule: >-
+                    !has(self.backup) || !has(self.follow) || !has(self.follow.archive) ||
+                    !has(self.backup.azure) || !has(self.follow.archive.azure) ||
+                    self.backup.azure.account != self.follow.archive.azure.account ||
+                    self.backup.azure.container != self.follow.archive.azure.container ||
+                    has(self.backup.azure.prefix) != has(self.follow.archive.azure.prefix) ||
+                    has(self.backup.azure.prefix) && self.backup.azure.prefix != self.follow.archive.azure.prefix
+                  fieldPath: .backup.azure
+                  message: *notItsSource
+                - rule: >-
+                    !has(self.backup) || !has(self.follow) || !has(self.follow.archive) ||
+                    !has(self.backup.volume) || !has(self.follow.archive.volume) ||
+                    self.backup.volume.claimName != self.follow.archive.volume.claimName ||
+                    has(self.backup.volume.prefix) != has(self.follow.archive.volume.prefix) ||
+                    has(self.backup.volume.prefix) && self.backup.volume.prefix != self.follow.archive.volume.prefix
+                  fieldPath: .backup.volume
                   message: *notItsSource
               properties:
                 replicas:
@@ -181,7 +199,8 @@ spec:
                         Defaults to 100m of cpu and 512Mi of memory. If you set a limit for cpu or
                         memory, its default request does not apply.
                       type: object
-                      maxProperties: 16
+                      # With one more, Kubernetes 1.30 finds the rule below too costly.
+                      maxProperties: 15
                       additionalProperties:
                         x-kubernetes-int-or-string: true
                         maxLength: 32

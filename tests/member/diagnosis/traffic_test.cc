@@ -1,6 +1,7 @@
 #include "member/diagnosis/traffic.h"
 
 #include <gmock/gmock.h>
+#include <malloc.h>
 
 #include "member/common/api/kv.pb.h"
 #include "tests/fakes/machines/seeded_random.h"
@@ -75,6 +76,14 @@ TEST_F(TrafficTest, AHeavyClientStandsOutFromTenThousandAndNobodyIsOvercounted) 
     for (const auto& [client, requests] : counted) ASSERT_LE(requests, truth[client]) << client;
     EXPECT_EQ(response_.total().requests(), 50'000);
   }
+}
+
+TEST_F(TrafficTest, TenMillionKeysOfTenThousandClientsTakeNoMoreMemoryThanOne) {
+  const auto in_use = [] { return mallinfo2().uordblks + mallinfo2().hblkhd; };
+  Request("first", "first");
+  const size_t before = in_use();
+  for (int i = 0; i < 10'000'000; ++i) Request(std::to_string(i % 10'000), std::to_string(i));
+  EXPECT_EQ(in_use(), before);
 }
 
 TEST_F(TrafficTest, LongNamesAreCutAtACharacterAndStayApart) {

@@ -18,20 +18,23 @@ std::string ScheduleOfPods(const io::ObjectSet& objects) {
   return model::Backup().schedule;
 }
 
+void RejectInvalidVerifySchedule(std::string& schedule, model::Security& security) {
+  if (schedule.empty()) return;
+  const absl::Status parsed = Schedule::Parse(schedule).status();
+  if (parsed.ok()) return;
+  schedule.clear();
+  security.problems.push_back(
+      {"BadSchedule",
+       fmt::format("spec.backup.verifySchedule is refused, and no restore is tested meanwhile. {}",
+                   Message(parsed))});
+}
+
 }  // namespace
 
 void RejectInvalidSchedule(View& view) {
   std::optional<model::Backup>& backup = view.observed.cluster.spec.backup;
   if (!backup) return;
-  if (const auto verify = Schedule::Parse(backup->verify_schedule);
-      !backup->verify_schedule.empty() && !verify.ok()) {
-    backup->verify_schedule.clear();
-    view.observed.security.problems.push_back(
-        {"BadSchedule",
-         fmt::format(
-             "spec.backup.verifySchedule is refused, and no restore is tested meanwhile. {}",
-             Message(verify.status()))});
-  }
+  RejectInvalidVerifySchedule(backup->verify_schedule, view.observed.security);
   const absl::Status parsed = Schedule::Parse(backup->schedule).status();
   if (parsed.ok()) return;
   backup->schedule = ScheduleOfPods(view.objects);

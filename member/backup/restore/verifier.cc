@@ -13,15 +13,12 @@ namespace quorate::restore {
 namespace {
 
 using namespace std::chrono_literals;
+using archive::MarkOf;
 
 constexpr Duration kTick = 250ms;
 constexpr Duration kUploadTimeout = 10min;
 constexpr Duration kRetryAfter = 1h;
 constexpr Duration kClockTolerance = 1min;
-
-const api::ArchiveMark& MarkOf(const replica::Replica& replica) {
-  return replica.store().backlog().mark();
-}
 
 // The member's own writes must never run short of space for a test.
 absl::Status CheckRoom(const std::string& folder, int64_t quota_bytes) {

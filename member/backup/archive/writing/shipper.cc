@@ -23,10 +23,6 @@ constexpr Duration kShortestHeartbeat = 3s;
 constexpr Duration kStopTimeout = 20s;
 constexpr Duration kStopTimeoutInOutage = 2s;
 
-const api::ArchiveMark& MarkOf(const replica::Replica& replica) {
-  return replica.store().backlog().mark();
-}
-
 bool HasTimelineFormat(const replica::Replica& replica) { return replica.store().format() >= 2; }
 
 // An idle old cluster must stop writing while it is being replaced, or it would count as a fork.
@@ -43,6 +39,10 @@ api::MarkArchive Heartbeat() {
 }
 
 }  // namespace
+
+const api::ArchiveMark& MarkOf(const replica::Replica& replica) {
+  return replica.store().backlog().mark();
+}
 
 Shipper::Shipper(host::Host& host, std::optional<Settings> settings,
                  std::shared_ptr<bucket::Bucket> bucket)

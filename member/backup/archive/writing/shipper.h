@@ -11,6 +11,8 @@
 
 namespace quorate::archive {
 
+const api::ArchiveMark& MarkOf(const replica::Replica& replica);
+
 // Keeps the archive up to date while this member is the leader. It records in the Raft log which
 // timeline is written, by which writer, and how far. No client request waits for it. Use it from
 // the event loop, and destroy it after the loop has ended.

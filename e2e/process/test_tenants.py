@@ -1,5 +1,6 @@
 """Quotas for prefixes and users, and fair shares."""
 
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,6 +10,7 @@ from e2e.process import archives
 from e2e.process.archives import as_root, keys_at, wait_until_shipped
 from e2e.process.clients import Refused, b64, leader_of, open_channel, refusal_of
 from e2e.process.commands import ROOT, quorate, quorate_json
+from e2e.process.members import QUORATE
 from e2e.process.proxies import enable_auth_for_proxy
 from e2e.process.rpc import encode_request, path_of
 from e2e.waiting import wait_for
@@ -26,6 +28,15 @@ def fill(user, prefix):
         for number in range(1000):
             user.put(b"%s%d" % (prefix, number % 3), VALUE)
     return refused.value
+
+
+def test_a_flag_wins_over_its_variable_in_each_subcommand(cluster, monkeypatch):
+    (named,), (other,) = cluster.start(1), cluster.start(1)
+    with monkeypatch.context() as patch:
+        patch.setenv("ETCDCTL_ENDPOINTS", other.client_url)
+        quorate(named, "quota", "set", "--prefix=a/", "--bytes=1Mi")
+        assert len(quotas(named)) == 1
+        assert subprocess.check_output([QUORATE, "quota", "list"]) == b"There are no quotas.\n"
 
 
 def test_a_prefix_at_its_quota_stops_only_its_own_puts(cluster, connect):

@@ -9,6 +9,7 @@
 #include <sstream>
 #include <thread>
 
+#include "member/common/base/command_words.h"
 #include "member/common/base/log.h"
 #include "member/common/base/log_output.h"
 #include "member/common/base/version.h"
@@ -164,7 +165,11 @@ int main(int argc, char** argv) {
   quorate::main::AddFlags(app, out_of_cluster);
   std::string definitions;
   quorate::main::AddApplyCommand(app, definitions);
-  CLI11_PARSE(app, argc, argv);
+  try {
+    app.parse(quorate::ForParser({argv + 1, argv + argc}));
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error);
+  }
   const absl::Status status = !definitions.empty() ? quorate::main::ApplyFile(definitions)
                                                    : quorate::main::Run(settings, out_of_cluster);
   if (status.ok()) return 0;

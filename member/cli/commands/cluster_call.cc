@@ -12,7 +12,11 @@ namespace quorate::cli {
 void AddConnectionFlags(CLI::App& command, ConnectionFlags& flags) {
   const auto add = [&](const char* name, const char* variable, const char* placeholder, auto& value,
                        const char* help) {
-    command.add_option(name, value, help)->type_name(placeholder)->envname(variable);
+    // With CLI11's envname, the variable would win through the options of another subcommand.
+    const char* preset = std::getenv(variable);
+    if (preset != nullptr && *preset != '\0') value = preset;
+    command.add_option(name, value, fmt::format("{} Or set {}.", help, variable))
+        ->type_name(placeholder);
   };
   add("--endpoints", "ETCDCTL_ENDPOINTS", "URLS", flags.endpoints,
       "The members to call. The default is 127.0.0.1:2379.");

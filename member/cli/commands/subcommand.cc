@@ -7,6 +7,7 @@
 #include <cstdio>
 
 #include "member/cli/config/flags.h"
+#include "member/common/base/command_words.h"
 #include "member/common/base/text_file.h"
 
 namespace quorate::cli {
@@ -17,26 +18,16 @@ constexpr std::chrono::seconds kQuietFor{2};
 
 std::atomic<bool> interrupted = false;
 
-// CLI11 wants the arguments in reverse order, and would take the word after "--flag=" as the flag's
-// value.
-std::vector<std::string> ForParser(std::span<const std::string_view> arguments) {
-  std::vector<std::string> words;
-  for (const std::string_view argument : arguments) {
-    const std::string_view word = StripBomAndNewlines(argument);
-    const bool empty_value = word.starts_with("--") && word.find('=') == word.size() - 1;
-    words.emplace_back(word.substr(0, word.size() - empty_value));
-    if (empty_value) words.emplace_back();
-  }
-  return {words.rbegin(), words.rend()};
-}
-
 }  // namespace
 
 absl::StatusOr<std::string> ParseArguments(CLI::App& app,
                                            std::span<const std::string_view> arguments,
                                            std::string_view see) {
+  std::vector<std::string> words;
+  words.reserve(arguments.size());
+  for (const std::string_view each : arguments) words.emplace_back(StripBomAndNewlines(each));
   try {
-    app.parse(ForParser(arguments));
+    app.parse(ForParser(words));
     return "";
   } catch (const CLI::CallForHelp&) {
     return app.help();

@@ -590,7 +590,7 @@ bool IsOnlyForCommandLine(std::string_view name) {
 std::string Usage() {
   const std::string usage =
       "Usage: quorate [flags]\n       quorate snapshot save|restore|status FILE [flags]\n"
-      "       quorate backup list|verify|restore URL [flags]\n"
+      "       quorate backup list|verify|restore|prune URL [flags]\n"
       "       quorate follow status|promote [flags]\n"
       "       quorate top [flags]\n       quorate usage [PREFIX] [flags]\n"
       "       quorate log|undelete KEY [flags]\n       quorate quota set|list|delete [flags]\n"

@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "member/common/base/escape.h"
 #include "member/common/client/past_methods.h"
 #include "member/common/etcd/key_range.h"
 
@@ -9,6 +10,11 @@ namespace quorate::commands {
 
 absl::Status KeyChoice::Validate() const {
   if (archive_url == "") return absl::InvalidArgumentError("--archive is empty");
+  // Even if the archive is not needed: after an unset variable, this is the next flag.
+  if (archive_url && archive_url->find("://") == std::string::npos) {
+    return absl::InvalidArgumentError(fmt::format(
+        "--archive {} is not a URL, such as s3://BUCKET/PREFIX", Escaped(*archive_url)));
+  }
   if (prefix || !key.empty()) return absl::OkStatus();
   return absl::InvalidArgumentError("KEY is empty; for all keys, add --prefix");
 }

@@ -55,7 +55,13 @@ class Undeleter {
           "these values.\n");
     }
     absl::Status done = RestoreFrom(std::move(page));
-    QUORATE_RETURN_IF_ERROR(report_.End(done.ok()));
+    const absl::Status reported = report_.End(done.ok());
+    if (absl::IsCancelled(done) && !options_.dry_run) {
+      context_.tell(fmt::format(
+          "Stopped before the last key; to go on, run the command again with --revision {}\n",
+          request_.revision()));
+    }
+    QUORATE_RETURN_IF_ERROR(reported);
     if (!done.ok() && !absl::IsCancelled(done)) {
       return {done.code(),
               fmt::format("{}; once that is put right, run the command again with --revision {}",

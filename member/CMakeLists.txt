@@ -43,7 +43,11 @@ quorate_library(backup/restore USES archive client LINKS PkgConfig::grpc)
 quorate_library(past USES archive client)
 
 # A standby calls its source as the proxy calls a cluster.
-quorate_library(follow PARTS leader USES archive requests proxy)
+quorate_library(follow PARTS leader USES archive requests proxy reports)
+# In a coroutine, g++ 14 does not see that a StatusOr has a value once it is OK.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 14)
+  target_compile_options(quorate_follow PRIVATE -Wno-maybe-uninitialized)
+endif()
 
 # The handlers of the API, and the program.
 quorate_library(service PARTS concurrency jwt metrics USES diagnosis audit watch restore follow past)

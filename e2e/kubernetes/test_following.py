@@ -61,7 +61,7 @@ def test_an_etcd_is_followed_and_replaced_though_the_operator_dies(
             cluster.wait(
                 "a straggler", lambda: "left/behind" in quorate(cluster, "follow", "status")
             )
-            assert_refused(promote(cluster), 'the key "left/behind" was written')
+            assert_refused(promote(cluster), "directly: a key was written")
             assert "later" not in etcdctl("user", "list")
 
             wait_until_left_alone(cluster)

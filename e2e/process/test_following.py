@@ -131,6 +131,8 @@ def test_no_client_notices_the_move_from_etcd(etcd, spare, binary):
         lease = old.ask("Lease/LeaseGrant", TTL=600)["ID"]
         refused = refusal(follow, standby, "promote")
         assert 'the key "left/behind\\xc3\\xbf" was written' in refused
+        logs = "".join(member.log() for member in standby)
+        assert "directly: a key was written" in logs and "left/behind" not in logs
         wait_for_status(standby, "the lease", lambda s: f"{lease:016x}" in str(s["stragglers"]))
         old.ask("Lease/LeaseRevoke", ID=lease)
 

@@ -42,7 +42,7 @@ FollowReport ReadFollowReport(const admin::v1::FollowStatus& wire) {
       .source_unfenced = report.source_unfenced(),
       .has_standby = report.standby_id() != 0,
       .promotion = {state.promotion().id(), ReadPromotionState(state.promotion().state()),
-                    reports::PromotionText(state.promotion())}};
+                    reports::WithoutKeys(reports::PromotionText(state.promotion()))}};
 }
 
 std::string Describe(const Follow& follow) {

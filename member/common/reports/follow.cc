@@ -116,4 +116,16 @@ std::string FollowStatusAsJson(const FollowStatus& status) {
   return JsonText(json);
 }
 
+std::string WithoutKeys(std::string_view text) {
+  constexpr std::string_view kOpening = "the key \"";
+  std::string kept;
+  for (size_t at = text.find(kOpening); at != text.npos; at = text.find(kOpening)) {
+    kept.append(text.substr(0, at)).append("a key");
+    at += kOpening.size();
+    while (at < text.size() && text[at] != '"') at += text[at] == '\\' ? 2 : 1;
+    text.remove_prefix(std::min(at + 1, text.size()));
+  }
+  return kept.append(text);
+}
+
 }  // namespace quorate::reports

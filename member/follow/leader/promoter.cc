@@ -4,6 +4,7 @@
 
 #include "member/backup/archive/restored_data.h"
 #include "member/common/base/log.h"
+#include "member/common/reports/follow.h"
 #include "member/follow/leader/proof.h"
 #include "member/follow/leader/source_info.h"
 #include "member/proxy/identity.h"
@@ -35,7 +36,7 @@ Step Promoter::Decide() {
                                                             : Prepare(id));
     if (outcome.ok() || promotion().state() != Promotion::REQUESTED) continue;
     if (leading_.source != nullptr) outcome = leading_.source->Explain(outcome);
-    LogWarning("the promotion does not happen cause={}", Message(outcome));
+    LogWarning("the promotion does not happen cause={}", reports::WithoutKeys(Message(outcome)));
     FollowCommand command;
     command.set_promotion(id);
     command.set_refuse(std::string(Message(outcome)));

@@ -11,6 +11,7 @@ import pytest
 
 from e2e.plugin.stage import DEGRADED, LABELS, NOT_SERVING, WAIT_TIMEOUT, terminal
 from e2e.process.clients import Gateway, etcdctl, leader_of
+from e2e.process.commands import quorate_json
 from e2e.process.conftest import CHEAP_PASSWORDS
 from e2e.process.members import HOST, Cluster, Member
 from e2e.waiting import wait_for
@@ -53,9 +54,10 @@ class Demo(Cluster):
         self.stage.set_status("pods", name, phase="Running")
 
     def bootstrap(self, size):
-        first = self.start(size)[0]
+        members = self.start(size)
+        first = members[0]
         self.id = f"{int(Gateway(first).status()['header']['cluster_id']):x}"
-        self.leader = leader_of(self.members)
+        self.leader = leader_of(members)
         self.stage.set_status("quorateclusters", "demo", clusterID=self.id, leader=self.leader.name)
         etcdctl(first, "user", "add", f"root:{PASSWORD}")
         etcdctl(first, "auth", "enable")
@@ -101,6 +103,11 @@ def test_log_undelete_and_quota(stage, demo):
     demo.bootstrap(3)
     for words in (["put", "--", "-key", "value"], ["del", "--", "-key"]):
         etcdctl(demo.members[0], f"--user=root:{PASSWORD}", *words)
+    for archive in (["--archive="], ["--archive"]):
+        refused = stage.refusal(
+            "undelete", "demo", "--revision=2", *archive, "--dry-run", "--", "-key"
+        )
+        assert re.search("--archive (is empty|.* is not a URL)", refused)
     assert "Restored: 1" in stage.output("undelete", "demo", "--revision=2", "--", "-key")
     log = stage.output("log", "demo", "--prefix", "--", "-")
     assert re.findall(r"Z +(\S+) +(\w+)", log) == [
@@ -112,6 +119,26 @@ def test_log_undelete_and_quota(stage, demo):
     (quota,) = json.loads(stage.output("quota", "list", "-o", "json"))["quotas"]
     assert (quota["prefix"], quota["bytes"]) == ("-", 1 << 20)
     assert "no quotas" in stage.output("quota", "delete", "--prefix=-")
+
+
+def test_a_member_from_before_a_recovery_gets_no_command(stage, demo):
+    (old,) = demo.start(1)
+    for number in range(20):
+        etcdctl(old, "put", "old", str(number))
+    demo.bootstrap(1)
+    stage.output("quota", "set", "demo", "--prefix=new", "--bytes=1Mi")
+    assert quorate_json(old, "quota", "list", f"--cacert={demo.client_ca.cert}")["quotas"] == []
+
+
+def test_a_standby_does_not_compact_its_source(stage, demo, tmp_path):
+    with Cluster(tmp_path / "source", flags=[CHEAP_PASSWORDS]) as other:
+        (source,) = other.start(1)
+        for value in "123":
+            etcdctl(source, "put", "key", value)
+        demo.flags.append(f"--follow-endpoints={source.client_url}")
+        demo.start(1)
+        assert "is a standby" in stage.refusal("compact", "demo", "--yes")
+        assert etcdctl(source, "get", "key", "--rev=2", "--print-value-only").strip() == "1"
 
 
 def test_status_and_etcdctl_work_until_the_last_member_is_gone(stage, demo):

@@ -1,12 +1,13 @@
 """The plugin's lists, its help and completion, and the commands that need no operation."""
 
 import json
+import os
 import re
 
 import pytest
 
 from e2e.lab.api import name_of
-from e2e.plugin.stage import DEGRADED
+from e2e.plugin.stage import DEGRADED, LABELS, terminal
 from e2e.process.members import ROOT
 from e2e.resources.authors import manifest
 from e2e.waiting import wait_for
@@ -57,15 +58,61 @@ def test_hibernate_asks_first_and_waits_for_the_operator(stage):
     assert not hibernated()
 
 
+def test_a_wait_for_hibernation_says_what_goes_on_and_ends_if_it_is_undone(stage):
+    def start():
+        run = stage.plugin("hibernate", "demo", "--yes")
+        wait_for(
+            "the edit",
+            lambda: stage.api.get(CLUSTERS, "demo", stage.namespace)["spec"]["hibernated"],
+        )
+        return run
+
+    run = start()
+    stage.api.patch(CLUSTERS, "demo", {"spec": {"hibernated": False}}, stage.namespace)
+    assert run.code == 1 and "changed spec.hibernated again" in run.err
+    run = start()
+    stage.set_status(
+        CLUSTERS, "demo", observedGeneration=4, conditions=[READY | {"message": "stopping"}]
+    )
+    run.wait_until_it_says("stopping")
+    run.press_ctrl_c()
+    assert run.code == 130 and "spec.hibernated is true" in run.err
+
+
+def test_hibernate_leaves_a_cluster_that_was_created_again_during_the_prompt(stage):
+    with terminal() as (user, program):
+        run = stage.plugin("hibernate", "demo", stdin=program)
+        run.wait_until_it_says("To confirm")
+        stage.api.delete(CLUSTERS, "demo", stage.namespace)
+        stage.create_cluster()
+        os.write(user, b"demo\n")
+        assert run.code == 1
+    assert not stage.api.get(CLUSTERS, "demo", stage.namespace)["spec"]["hibernated"]
+
+
+def test_logs_goes_by_the_pods_and_fails_if_it_reads_none(stage):
+    assert "demo has no pods" in stage.refusal("logs")
+    spec = {"containers": [{"name": "quorate", "image": "quorate"}], "nodeName": "gone"}
+    stage.api.create(
+        "pods", {"metadata": {"name": "demo-9", "labels": LABELS}, "spec": spec}, stage.namespace
+    )
+    assert 'no pod "demo-1"; name one of demo-9' in stage.refusal("logs", "demo", "demo-1")
+    for words in (["demo"], ["demo", "demo-9"], ["--follow"]):
+        assert "cannot read the log of demo-9" in stage.refusal("logs", *words)
+
+
 def test_only_its_own_old_and_finished_operations_are_deleted(stage):
-    def create(name, phase, labels):
+    def create(name, phase, manager):
         resource = manifest("QuorateOperation", {"cluster": "demo", "type": "Restart"})
-        resource["metadata"] = {"name": name, "labels": labels}
-        stage.api.create(OPERATIONS, resource, stage.namespace)
+        resource["metadata"] = {"name": name}
+        stage.api.create(OPERATIONS, resource, stage.namespace, fieldManager=manager)
         stage.set_status(OPERATIONS, name, phase=phase)
 
-    own = {"quorate.io/created-by": "kubectl-quorate"}
-    create("applied", "Succeeded", {})
+    first = stage.output("restart", "demo", "--wait=false").split()[1]
+    stage.set_status(OPERATIONS, first, phase="Succeeded")
+    made = stage.api.get(OPERATIONS, first, stage.namespace)["metadata"]["managedFields"]
+    (own,) = (each["manager"] for each in made if "f:spec" in each["fieldsV1"])
+    create("applied", "Succeeded", "argocd-controller")
     create("running", "Running", own)
     for number in range(22):
         create(f"old-{number}", "Failed", own)
@@ -85,6 +132,7 @@ def test_completion_knows_commands_flags_clusters_and_members(stage):
     assert complete(stage, "quota", "") == ["delete", "list", "set"]
     assert complete(stage, "restore", "demo", "--tim") == ["--time", "--timeline", "--timeout"]
     assert complete(stage, "status", "-n", stage.namespace, "") == ["demo"]
+    assert complete(stage, "status", f"-n{stage.namespace}", "") == ["demo"]
     members = complete(stage, f"--namespace={stage.namespace}", "replace", "demo", "d")
     assert members == ["demo-1", "demo-2", "demo-3"]
     assert complete(stage, "status", "-n", "") == []

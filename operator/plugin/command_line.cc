@@ -4,12 +4,14 @@
 
 #include <CLI/CLI.hpp>
 
+#include "member/common/base/command_words.h"
 #include "member/common/base/version.h"
 #include "member/common/reports/diagnosis_flags.h"
 #include "operator/plugin/completion.h"
 #include "operator/plugin/diagnose.h"
 #include "operator/plugin/etcdctl.h"
 #include "operator/plugin/examples.h"
+#include "operator/plugin/logs.h"
 #include "operator/plugin/maintain.h"
 #include "operator/plugin/report.h"
 #include "operator/plugin/show.h"
@@ -55,7 +57,7 @@ class CommandLine {
     if (std::find(words.begin(), dashes, "etcdctl") == dashes) dashes = words.end();
     if (dashes != words.end()) options_.etcdctl_arguments.assign(dashes + 1, words.end());
     try {
-      app_.parse(std::vector(std::make_reverse_iterator(dashes), words.rend()));
+      app_.parse(ForParser({words.begin(), dashes}));
       if (!command_) throw CLI::CallForHelp();
       if (app_.got_subcommand("etcdctl") == options_.etcdctl_arguments.empty()) {
         throw CLI::ValidationError("etcdctl takes its arguments after --");
@@ -159,7 +161,7 @@ class CommandLine {
     AddOutput(Add("backups", "List what can be restored, and the snapshots that were asked for",
                   ZeroIfOk(ShowBackups)));
 
-    CLI::App* logs = Add("logs", "Print the members' logs", ShowLogs);
+    CLI::App* logs = Add("logs", "Print the members' logs", ZeroIfOk(ShowLogs));
     logs->add_option("MEMBER", options_.member, "By default all members");
     logs->add_flag("-f,--follow", options_.follow_logs, "Keep printing");
     logs->add_flag("-p,--previous", options_.previous_logs, "The log from before the last restart");

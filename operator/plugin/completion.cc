@@ -23,6 +23,7 @@ struct Typed {
         found.empty() ? arguments.push_back(word) : void(command = found.front());
         continue;
       }
+      if (word.starts_with("-n") && name.size() > 2) options.ns = word.substr(2);
       const CLI::Option* of_kubectl = app.get_option_no_throw(name);
       const CLI::Option* option =
           of_kubectl != nullptr ? of_kubectl : command->get_option_no_throw(name);

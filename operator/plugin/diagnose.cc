@@ -48,11 +48,15 @@ absl::Status ShowTop(const Session& session, const Options& options) {
   Inspector inspector(session, options.member_timeout);
   const bool redraws = options.top.watch && !options.json && OutputIsTerminal();
   while (!session.stop.stop_requested()) {
-    QUORATE_ASSIGN_OR_RETURN(const reports::TopResponses responses,
-                             AskForTop(session, options, inspector));
-    const std::string text = options.json ? reports::TopAsJson(responses, options.top)
-                                          : reports::TopAsText(responses, options.top);
-    QUORATE_RETURN_IF_ERROR(redraws ? Redraw(text) : Print(text));
+    const absl::StatusOr<reports::TopResponses> responses = AskForTop(session, options, inspector);
+    if (options.top.watch && absl::IsUnavailable(responses.status())) {
+      PrintToStderr(fmt::format("{} will try again: {}\n", Now(), Message(responses.status())));
+    } else {
+      QUORATE_RETURN_IF_ERROR(responses.status());
+      const std::string text = options.json ? reports::TopAsJson(*responses, options.top)
+                                            : reports::TopAsText(*responses, options.top);
+      QUORATE_RETURN_IF_ERROR(redraws ? Redraw(text) : Print(text));
+    }
     if (!options.top.watch) return absl::OkStatus();
     kube::Sleep(reports::kTopInterval, session.stop);
   }

@@ -7,6 +7,7 @@
 #include "member/common/client/methods.h"
 #include "operator/model/names.h"
 #include "operator/pki/pki.h"
+#include "operator/plugin/health.h"
 #include "operator/plugin/tunnel.h"
 #include "operator/render/pod.h"
 #include "operator/resources/kinds.h"
@@ -191,20 +192,25 @@ void Inspector::AskMembers(const Json& pods, Inspection& inspection) {
 }
 
 absl::StatusOr<std::string> NewestServing(const Session& session, const Inspection& inspection) {
+  // A member from before a recovery may still serve, and have a longer log.
+  const std::string cluster_id = HealthOf(inspection).cluster_id;
   std::string newest;
+  std::string cause = inspection.warnings.empty() ? "" : inspection.warnings.back();
   uint64_t most = 0;
   for (const auto& [name, member] : inspection.members) {
-    if (!member.response.ok() || member.response->state() != admin::v1::InspectResponse::SERVING ||
-        member.response->applied_index() <= most) {
-      continue;
+    const InspectResult& view = member.response;
+    if (!view.ok()) {
+      if (cause.empty()) cause = fmt::format("{}: {}", name, Message(view.status()));
+    } else if (view->state() == admin::v1::InspectResponse::SERVING &&
+               model::Hex(view->cluster_id()) == cluster_id && view->applied_index() > most) {
+      newest = name;
+      most = view->applied_index();
     }
-    newest = name;
-    most = member.response->applied_index();
   }
   if (!newest.empty()) return newest;
-  return absl::UnavailableError(
-      fmt::format("no member of {0} serves; see why with: kubectl quorate status {0} -n {1}",
-                  session.cluster.name, session.cluster.ns));
+  return absl::UnavailableError(fmt::format(
+      "no member of {0} serves{2}; see more with: kubectl quorate status {0} -n {1}",
+      session.cluster.name, session.cluster.ns, cause.empty() ? "" : " (" + cause + ")"));
 }
 
 }  // namespace quorate::plugin

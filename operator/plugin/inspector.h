@@ -40,7 +40,7 @@ class Inspector {
   std::map<std::string, std::unique_ptr<MemberLink>> links_;  // By the pod's UID.
 };
 
-// The serving member that has applied the most.
+// The serving member of the present cluster that has applied the most.
 absl::StatusOr<std::string> NewestServing(const Session& session, const Inspection& inspection);
 
 }  // namespace quorate::plugin

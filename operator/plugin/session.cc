@@ -50,10 +50,13 @@ absl::StatusOr<Session> Session::Connect(const Options& options, const std::stop
     return absl::Status(current.status().code(), fmt::format("cannot find the context to use: {}",
                                                              Message(current.status())));
   }
-  QUORATE_ASSIGN_OR_RETURN(const auto http, kube::KubectlProxy::Start(options.kubectl, stop));
+  // Each later kubectl must use this context, even if the user has switched to another by then.
+  kube::Kubectl kubectl = options.kubectl;
+  if (current.ok() && !current->name.empty()) kubectl.flags.push_back("--context=" + current->name);
+  QUORATE_ASSIGN_OR_RETURN(const auto http, kube::KubectlProxy::Start(kubectl, stop));
   const kube::ClientOptions settings{
-      .field_manager = "kubectl-quorate", .timeout = kRequestTimeout, .tries = 2, .stop = stop};
-  return Session{.kubectl = options.kubectl,
+      .field_manager = kFieldManager, .timeout = kRequestTimeout, .tries = 2, .stop = stop};
+  return Session{.kubectl = kubectl,
                  .client = kube::Client(http, settings),
                  .context = current.ok() ? current->name : "",
                  .cluster = {.ns = options.ns.empty() ? current->ns : options.ns},
@@ -95,8 +98,12 @@ absl::StatusOr<render::SecretData> Session::Secret(const std::string& name) cons
 }
 
 std::string Session::Title() const {
-  return fmt::format("{} in namespace {}{}", cluster.name, cluster.ns,
-                     context.empty() ? "" : ", context " + context);
+  std::string title = fmt::format("{} in namespace {}{}", cluster.name, cluster.ns,
+                                  context.empty() ? "" : ", context " + context);
+  for (const std::string& flag : kubectl.flags) {
+    if (flag.starts_with("--cluster=") || flag.starts_with("--server=")) title += ", with " + flag;
+  }
+  return title;
 }
 
 std::string Now() {

@@ -12,6 +12,8 @@
 
 namespace quorate::plugin {
 
+inline constexpr char kFieldManager[] = "kubectl-quorate";
+
 // Access to one cluster, only through the API server. Reads use no cache.
 struct Session {
   // Finds the namespace and the cluster as the options say, and checks that the cluster exists.

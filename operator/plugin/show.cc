@@ -1,12 +1,10 @@
 #include "operator/plugin/show.h"
 
 #include "member/common/reports/follow.h"
-#include "operator/model/names.h"
 #include "operator/plugin/health.h"
 #include "operator/plugin/history.h"
 #include "operator/plugin/inspector.h"
 #include "operator/plugin/overviews.h"
-#include "operator/plugin/requests.h"
 #include "operator/plugin/terminal.h"
 #include "operator/resources/kinds.h"
 
@@ -72,27 +70,6 @@ absl::Status ShowBackups(const Session& session, const Options& options) {
   QUORATE_ASSIGN_OR_RETURN(const Json snapshots, session.Attached(resources::kBackup));
   const Json backups = BackupsJson(resource, snapshots);
   return Print(options.json ? JsonText(backups) : BackupsText(backups));
-}
-
-absl::StatusOr<int> ShowLogs(const Session& session, const Options& options) {
-  std::string selector =
-      fmt::format("{},{}", model::Selector(session.cluster), model::kMemberLabel);
-  if (!options.member.empty()) {
-    QUORATE_ASSIGN_OR_RETURN(const Json resource, session.Resource());
-    QUORATE_RETURN_IF_ERROR(FindMember(resource, options.member).status());
-    selector += "=" + options.member;
-  }
-  const std::vector<std::string> command = session.kubectl.Command(
-      {"logs", "--namespace=" + session.cluster.ns, "--selector=" + selector,
-       fmt::format("--container={}", model::kMemberContainer),
-       fmt::format("--prefix={}", options.member.empty()),
-       fmt::format("--ignore-errors={}", options.member.empty()), "--max-log-requests=32",
-       fmt::format("--follow={}", options.follow_logs),
-       fmt::format("--previous={}", options.previous_logs),
-       fmt::format("--tail={}", options.tail_lines)});
-  QUORATE_ASSIGN_OR_RETURN(const auto kubectl,
-                           kube::Process::Start(command, kube::Process::Mode::kForeground));
-  return kubectl->Wait(session.stop);
 }
 
 absl::Status ShowFollowing(const Session& session, const Options& options) {

@@ -8,7 +8,6 @@ namespace quorate::plugin {
 // Returns the exit code, which reflects the cluster's health.
 absl::StatusOr<int> ShowStatus(const Session& session, const Options& options);
 absl::StatusOr<int> ShowAllClusters(const Session& session, const Options& options);
-absl::StatusOr<int> ShowLogs(const Session& session, const Options& options);
 absl::Status ShowBackups(const Session& session, const Options& options);
 absl::Status ShowHistory(const Session& session, const Options& options);
 absl::Status ShowFollowing(const Session& session, const Options& options);

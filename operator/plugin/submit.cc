@@ -14,9 +14,6 @@
 namespace quorate::plugin {
 namespace {
 
-// On the operations that the plugin creates.
-constexpr char kCreatorLabel[] = "quorate.io/created-by";
-constexpr char kCreator[] = "kubectl-quorate";
 // As many as the cluster's own history has.
 constexpr size_t kFinishedOperationsKept = 20;
 
@@ -83,12 +80,21 @@ void SignRequest(const Session& session, Json& operation) {
   if (!user.empty()) operation["metadata"]["annotations"][model::kRequesterAnnotation] = user;
 }
 
+// A manifest that was made from one of its operations lacks this record, unlike a label.
+bool WasCreatedByPlugin(const Json& operation) {
+  const Json& writers = At(operation, "/metadata/managedFields");
+  return std::any_of(writers.begin(), writers.end(), [](const Json& writer) {
+    return TextAt(writer, "/manager") == kFieldManager &&
+           At(writer, "/fieldsV1").contains("f:spec");
+  });
+}
+
 // Only the plugin's own: a tool that applies manifests would create another one again, and it would
 // run a second time. A user without the right to delete leaves them to the next.
 void DeleteOldOperations(const Session& session) {
   std::vector<Json> finished;
   for (const Json& each : session.Attached(resources::kOperation).value_or(Json::array())) {
-    if (resources::Label(each, kCreatorLabel) == kCreator && model::ShowsOutcome(each)) {
+    if (WasCreatedByPlugin(each) && model::ShowsOutcome(each)) {
       finished.push_back(each);
     }
   }
@@ -136,10 +142,7 @@ absl::Status Submit(const Session& session, const Options& options, BuildRequest
   const std::string title = fmt::format("{} {}", request.kind.name, key.name);
   Json object = {{"metadata", {{"namespace", key.ns}, {"name", key.name}}}, {"spec", request.spec}};
   const bool is_operation = request.kind.plural == resources::kOperation.plural;
-  if (is_operation) {
-    object["metadata"]["labels"][kCreatorLabel] = kCreator;
-    SignRequest(session, object);
-  }
+  if (is_operation) SignRequest(session, object);
   const absl::Status created = session.client.Create(request.kind, object).status();
   if (absl::IsUnknown(created)) {
     return absl::UnknownError(

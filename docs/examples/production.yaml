@@ -5,7 +5,7 @@
 # 1. Five nodes with the label pool=storage, in three zones or more, and a spare one for
 #    replacements. They may have the taint dedicated=storage:NoSchedule.
 # 2. A StorageClass named fast-ssd.
-# 3. An S3 bucket, with nothing under the prefix. docs/backup.md lists the permissions. The cluster
+# 3. An S3 bucket, with nothing under the prefix. docs/storage.md lists the permissions. The cluster
 #    is not created until the bucket is reachable.
 # 4. The Prometheus operator, or else the cluster does not become Ready. The alerts and the dashboard
 #    come from the Helm chart: see docs/monitoring.md.

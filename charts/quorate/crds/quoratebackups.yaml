@@ -85,7 +85,7 @@ spec:
                   format: date-time
                 size: {type: integer, format: int64, description: "The size of the stored object, in bytes."}
                 sha256: {type: string, description: The SHA-256 of the stored object.}
-                location: {type: string, description: "Where the snapshot is stored, as s3://BUCKET/KEY."}
+                location: {type: string, description: "Where the snapshot is stored, as a URL such as s3://BUCKET/KEY."}
                 conditions:
                   description: Ready, which is true from when the backup succeeds until it expires.
                   type: array

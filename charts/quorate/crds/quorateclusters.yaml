@@ -1499,7 +1499,8 @@ spec:
                 conditions:
                   description: >-
                     Ready, Available, MembershipVerified and Redundant. With spec.backup, also
-                    BackupsCurrent. With spec.bootstrap.fromEtcd, also SourceUnchanged. With spec.follow,
+                    BackupsCurrent, and BackupVerified with its verifySchedule.
+                    With spec.bootstrap.fromEtcd, also SourceUnchanged. With spec.follow,
                     also Following. When a condition is false, its message gives the cause.
                   type: array
                   x-kubernetes-list-type: map

@@ -107,7 +107,7 @@ class S3Bucket final : public RemoteBucket {
   }
 
   absl::Status Delete(const std::vector<std::string>& keys) override {
-    // Google Cloud Storage has no batch deletion, and may also be named as an S3 endpoint.
+    // Batch deletion is recent in Google Cloud Storage, and some servers for S3 lack it.
     const bool singly = client()->options().location.kind() == Location::GCS;
     for (size_t done = 0; done < keys.size(); done += kMaxKeysPerDelete) {
       const auto batch =
@@ -122,7 +122,7 @@ class S3Bucket final : public RemoteBucket {
  private:
   absl::StatusOr<ListPage> ReadPage(const PageQuery& query) override {
     Request request{.method = "GET", .query = {{"list-type", "2"}, {"prefix", query.start}}};
-    if (!query.after.empty()) request.query["start-after"] = query.after;
+    if (!query.after.empty() && query.token.empty()) request.query["start-after"] = query.after;
     if (query.folders) request.query["delimiter"] = "/";
     if (!query.token.empty()) request.query["continuation-token"] = query.token;
     QUORATE_ASSIGN_OR_RETURN(const HttpResponse response, client()->Send(request));

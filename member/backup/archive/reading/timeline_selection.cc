@@ -88,7 +88,7 @@ absl::StatusOr<SelectedHistory> SelectOwn(bucket::Bucket& bucket,
   if (own == nullptr || !own->end) {
     if (ancestry.archived()) {
       return absl::DataLossError(
-          fmt::format("this cluster has backed up to {}, which is missing; put it back, or choose "
+          fmt::format("this cluster has backed up to {}, which is missing; put it back, or restore "
                       "another timeline {}",
                       bucket.Describe(ancestry.timeline()), kHowToChoose));
     }

@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 file(STRINGS VERSION version)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS VERSION)
+include(cmake/architecture.cmake)
 project(quorate VERSION ${version} LANGUAGES CXX)
 
 include(cmake/toolchain.cmake)

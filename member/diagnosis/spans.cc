@@ -1,9 +1,9 @@
 #include "member/diagnosis/spans.h"
 
-#include <absl/strings/escaping.h>
 #include <absl/strings/str_split.h>
 
 #include "member/common/base/escape.h"
+#include "member/common/base/hex.h"
 #include "member/common/base/utf8.h"
 
 namespace quorate::diagnosis {
@@ -35,8 +35,7 @@ std::optional<Parent> ParseParent(std::string_view header) {
       !IsHex(parts[3], 2)) {
     return std::nullopt;
   }
-  return Parent{absl::HexStringToBytes(parts[1]), absl::HexStringToBytes(parts[2]),
-                (absl::HexStringToBytes(parts[3])[0] & 1) != 0};
+  return Parent{FromHex(parts[1]), FromHex(parts[2]), (FromHex(parts[3])[0] & 1) != 0};
 }
 
 std::string RandomId(Random& random) {

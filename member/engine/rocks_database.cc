@@ -53,6 +53,9 @@ rocksdb::Options MakeOptions(const RocksSpace& space) {
   // Most reads pass the deletions that wait above the last level. That level needs no filter.
   table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
   table.checksum = rocksdb::kXXH3;
+  // Tables go to other members, and must open after a rollback. RocksDB 9 would write version 6,
+  // which RocksDB 7.8 cannot read.
+  table.format_version = 5;
 
   rocksdb::Options options;
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
@@ -92,6 +95,10 @@ rocksdb::Options MakeOptions(const RocksSpace& space) {
   options.stats_dump_period_sec = 0;
   options.stats_persist_period_sec = 0;
   options.max_file_opening_threads = 1;
+  // RocksDB 9 has other defaults for these. The first would reshape the levels of an existing
+  // database at its start, whatever room that takes. Nothing reads the options file.
+  options.level_compaction_dynamic_level_bytes = false;
+  options.fail_if_options_file_error = false;
   return options;
 }
 

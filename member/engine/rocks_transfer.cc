@@ -48,6 +48,14 @@ absl::Status PinFailure(const std::error_code& error, const std::string& path) {
   return absl::ErrnoToStatus(error.value(), "cannot pin " + path);
 }
 
+rocksdb::Status UndoOneDisable(rocksdb::DB& db) {
+#if ROCKSDB_MAJOR >= 9
+  return db.EnableFileDeletions();
+#else
+  return db.EnableFileDeletions(/*force=*/false);
+#endif
+}
+
 // A database of hard links, in a folder that the next start deletes. RocksDB's own Checkpoint is
 // not used: it copies the tables where it cannot link them, and would wait for room on a full disk.
 class LinkedFiles final : public PinnedFiles {
@@ -60,7 +68,7 @@ class LinkedFiles final : public PinnedFiles {
     const std::shared_ptr<Database> database = databases_->Current();
     QUORATE_RETURN_IF_ERROR(FromRocks(database->db->DisableFileDeletions()));
     absl::Status linked = LinkLiveFiles(*database->db);
-    linked.Update(FromRocks(database->db->EnableFileDeletions(/*force=*/false)));
+    linked.Update(FromRocks(UndoOneDisable(*database->db)));
     QUORATE_RETURN_IF_ERROR(linked);
     return SystemDisk().Replace(incoming_.path(), "CURRENT", files_.front().name + "\n");
   }

@@ -7,8 +7,13 @@
 #include "operator/kube/response_buffer.h"
 
 #define _TURN_OFF_PLATFORM_STRING
+// g++ 14 does not see that these headers read a single byte with a length of one.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Warray-bounds"
+#pragma GCC diagnostic ignored "-Wstringop-overflow"
 #include <cpprest/http_client.h>
 #include <cpprest/producerconsumerstream.h>
+#pragma GCC diagnostic pop
 #include <openssl/err.h>
 #include <pplx/threadpool.h>
 

@@ -1,9 +1,9 @@
 // The certificates that the other side of a TLS handshake presents.
-#include <absl/strings/escaping.h>
 #include <openssl/err.h>
 
 #include <array>
 
+#include "member/common/base/hex.h"
 #include "member/common/base/quote.h"
 #include "member/common/net/chain_verification.h"
 #include "tests/fuzz/input.h"
@@ -135,7 +135,7 @@ bool RunCertificates(std::string_view input) {
 }
 
 std::shared_ptr<EVP_PKEY> PublicKeyFromHex(const std::string& hex) {
-  const std::string der = absl::HexStringToBytes(hex);
+  const std::string der = FromHex(hex);
   const auto* bytes = reinterpret_cast<const unsigned char*>(der.data());
   return {d2i_PUBKEY(nullptr, &bytes, std::ssize(der)), EVP_PKEY_free};
 }

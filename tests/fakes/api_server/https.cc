@@ -1,7 +1,6 @@
 #include "tests/fakes/api_server/https.h"
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/escaping.h>
 #include <absl/strings/str_split.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -14,6 +13,7 @@
 #include <vector>
 
 #include "member/common/base/check.h"
+#include "member/common/base/hex.h"
 #include "operator/pki/x509.h"
 
 namespace quorate::api_server {
@@ -29,7 +29,7 @@ std::string Decode(const std::string& text, char plus_means) {
   std::string decoded;
   for (size_t i = 0; i < text.size(); ++i) {
     if (text[i] == '%') {
-      decoded += absl::HexStringToBytes(text.substr(i + 1, 2));
+      decoded += FromHex(text.substr(i + 1, 2));
       i += 2;
     } else {
       decoded += text[i] == '+' ? plus_means : text[i];

@@ -3,6 +3,7 @@
 #include <absl/strings/escaping.h>
 
 #include "member/common/base/hash.h"
+#include "member/common/base/hex.h"
 #include "tests/member/backup/bucket/fixtures.h"
 #include "tests/support/memory_bucket.h"
 
@@ -125,7 +126,7 @@ TEST(FramedObject, TellsAWrongKeyAndANewerFormatFromDamage) {
 }
 
 TEST(FramedObject, ReadsWhatTheFirstVersionWrote) {
-  const std::string bytes = absl::HexStringToBytes(
+  const std::string bytes = FromHex(
       "51554f5241544501017c39b724b1aa8caf0a6ea43913dc3f3aeaae3cb7f1e4890ef1c78e66c5af08527f25109077"
       "84dfcc9ef9d6335f04a049b604c04dafcabdaef2f9fd106d07b7441e00000004b423b87d348c717bd0cf08069279"
       "03410b7ce68abfb14ea1e83c1803ea5baef9c7a35d97a71100000049ac6300f4b691502e990d66964612f1283dfe"

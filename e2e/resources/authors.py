@@ -67,6 +67,14 @@ class Author:
             return self._refusal(error)
         return ""
 
+    def delete(self, kind: str, name: str = "demo") -> str:
+        """The same for a deletion."""
+        try:
+            self._api.delete(f"{kind.lower()}s", name, self._namespace, dryRun="All")
+        except ApiError as error:
+            return self._refusal(error)
+        return ""
+
     def is_checked(self) -> bool:
         """Kubernetes starts to enforce a policy a moment after it is written."""
         return bool(self.create("QuorateCluster", {"image": "any"}, "probe"))

@@ -168,6 +168,15 @@ def test_an_edit_requires_the_same(plane, guarded, author_with):
             assert f"you need the right to {right} in this namespace" in refusal, spec
 
 
+def test_only_root_may_delete_a_cluster_with_an_audit_log(plane, guarded, author_with):
+    store(plane, guarded, CLUSTER, {})
+    author = author_with()
+    assert author.delete(CLUSTER) == ""
+    plane.api.patch("quorateclusters", "demo", {"spec": {"audit": {"level": "All"}}}, guarded)
+    assert f"you need the right to {ROOT}" in wait_for("the policy", lambda: author.delete(CLUSTER))
+    assert author_with(ROOT).delete(CLUSTER) == ""
+
+
 # It makes as many checks as any spec can.
 ARCHIVE = {
     "s3": BUCKET_SECRETS[0]["s3"] | BUCKET_SECRETS[1]["s3"],

@@ -151,3 +151,34 @@ def test_too_few_nodes_for_the_spread_are_named(demo):
     demo.create(storage={"storageClassName": demo.namespace}, placement={"spread": "Required"})
     unschedulable(demo, "0/2 nodes are available: 2 node(s) didn't match pod anti-affinity rules.")
     assert "add a node, or write Preferred" in wait_for_cause(demo, "TooFewNodes")
+
+
+def test_the_service_follows_the_cluster_although_its_fields_are_refused(demo):
+    def selector():
+        return (
+            (demo.api.find("services", "demo", demo.namespace) or {})
+            .get("spec", {})
+            .get("selector")
+        )
+
+    demo.create()
+    wanted = wait_for("the Service", selector)
+    demo.edit(service={"type": "NodePort", "nodePort": 2379})
+    demo.wait_for_reason("StepFailed")
+    # As after a recovery, when it still selects the members with the old id.
+    stale = {"spec": {"selector": {"quorate.io/cluster-id": "1"}}}
+    demo.api.patch("services", "demo", stale, demo.namespace)
+    wait_for("the selector", lambda: selector() == wanted)
+
+
+@pytest.mark.parametrize(
+    ("spec", "policy"),
+    [
+        ({}, "FallbackToLogsOnError"),
+        ({"audit": {"level": "All"}}, "File"),
+        ({"config": {"extraArgs": ["--warning-apply-duration=1s"]}}, "File"),
+    ],
+)
+def test_a_log_that_may_have_keys_stays_out_of_the_pods_status(demo, spec, policy):
+    demo.create(**spec)
+    assert demo.pod()["spec"]["containers"][0]["terminationMessagePolicy"] == policy

@@ -60,6 +60,9 @@ class StepVisitor {
         return WriteOwned(kube::kService, render::PeerService(cluster_, state()));
       case Part::kClientService:
         return WriteClientService(render::ClientService(cluster_, state()));
+      case Part::kClientSelector:
+        return client_.Patch(kube::kService, *view_.objects.Find(kube::kService, step.name),
+                             render::SelectorOf(render::ClientService(cluster_, state())));
       case Part::kPvc:
         break;
     }

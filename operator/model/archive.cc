@@ -85,7 +85,8 @@ BackupReport ReadBackupReport(const admin::v1::BackupStatus& wire) {
                       .timeline = wire.line().name(),
                       .windows = ReadWindows(wire.line()),
                       .snapshot_time = FromMilliseconds(wire.snapshot_time_ms()),
-                      .listed = wire.listed()};
+                      .listed = wire.listed(),
+                      .location = wire.location()};
   if (wire.has_verification()) {
     const admin::v1::Verification& last = wire.verification();
     report.verification = {FromMilliseconds(last.time_ms()), last.revision(), last.error()};

@@ -93,6 +93,7 @@ struct BackupReport {
   bool listed = false;
   std::vector<BackupWarning> warnings;
   std::optional<Verification> verification;  // If the member has a schedule for it.
+  std::string location;
 };
 
 struct ArchivedSnapshot {

@@ -165,6 +165,7 @@ struct Observed {
   Proxies proxies;
   ByName<ManagedObject> secrets;
   ByName<ManagedObject> services;
+  bool clients_misrouted = false;  // The clients' Service selects other pods than the voters.
   std::optional<DisruptionBudget> budget;
   Security security;
 

@@ -46,6 +46,7 @@ Json ShowArchive(const BackupReport& report, const Json& before, Time now) {
                {"line", report.timeline},
                {"lastSnapshotTime", WriteTime(report.snapshot_time)},
                {"windows", WriteAll(report.windows, ShowWindow)}};
+  if (!report.location.empty()) json["location"] = report.location;
   if (!report.earlier.empty()) json["earlier"] = WriteAll(report.earlier, ShowTimeline);
   for (const BackupWarning& warning : report.warnings) json["warnings"].push_back(warning.message);
   if (report.windows.empty()) {
@@ -108,13 +109,18 @@ Json ShowFollow(const FollowReport& follow) {
   return json;
 }
 
+bool HasMoved(const Json& shown, const BackupReport& report) {
+  const std::string location = TextAt(shown, "/location");
+  return !location.empty() && !report.location.empty() && location != report.location;
+}
+
 // `resource` has the status from before.
 void WriteRecoveryStatus(const Status& status, const Json& resource, Time now, Json& json) {
   const bool same_cluster = TextAt(resource, "/status/clusterID") == Hex(Raw(status.cluster_id));
   const Json before = same_cluster ? At(resource, "/status/backup", Json()) : Json();
   if (status.backup && (status.backup->listed || !status.backup->windows.empty())) {
     json["backup"] = ShowArchive(*status.backup, before, now);
-  } else if (status.backup && !before.is_null()) {
+  } else if (status.backup && !before.is_null() && !HasMoved(before, *status.backup)) {
     // Only a leader knows the window, and it is needed most when there is none.
     json["backup"] = before;
   }

@@ -64,6 +64,7 @@ std::string Phrase(const SetPodMonitor& step) {
 
 std::string Phrase(const Ensure& step) {
   if (step.part == Part::kPvc) return "write PVC " + step.name;
+  if (step.part == Part::kClientSelector) return "write the selector of Service " + step.name;
   const bool service = step.part == Part::kPeerService || step.part == Part::kClientService;
   return fmt::format("write {} {}", service ? "Service" : "Secret", step.name);
 }

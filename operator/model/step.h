@@ -46,6 +46,8 @@ enum class Part {
   kUserSecret,
   kPeerService,
   kClientService,
+  // Only its selector, which must follow a recovery even if Kubernetes refuses spec.service.
+  kClientSelector,
   kPvc,
 };
 

@@ -77,6 +77,9 @@ void ObserveServicesAndPdb(const io::ObjectSet& objects, Observed& observed) {
     const std::string name = kube::KeyOf(wanted).name;
     if (const kube::Object service = objects.Find(kube::kService, name)) {
       observed.services[name] = {kube::UidOf(*service), render::Satisfies(*service, wanted)};
+      if (name == cluster.name) {
+        observed.clients_misrouted = !render::Satisfies(*service, render::SelectorOf(wanted));
+      }
     }
   }
   if (const kube::Object pdb = objects.Find(kube::kDisruptionBudget, cluster.name)) {

@@ -26,6 +26,14 @@ std::string LastLine(std::string text) {
 
 Problem WhyNotScheduled(const std::string& message, const Spec& spec) {
   const std::string text = "its pod cannot be scheduled: " + message;
+  if (spec.backup && spec.backup->storage.kind == StorageKind::kVolume &&
+      absl::StrContains(message,
+                        fmt::format("persistentvolumeclaim \"{}\"", spec.backup->storage.bucket))) {
+    return {"BackupVolumeMissing",
+            "no member can start without the PVC of spec.backup; bring it back, or remove "
+            "spec.backup. Meanwhile " +
+                text};
+  }
   const bool kept_apart =
       absl::StrContains(message, "anti-affinity") || absl::StrContains(message, "topology spread");
   if (spec.spread != Spread::kRequired || !kept_apart) return {"Unschedulable", text};

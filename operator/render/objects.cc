@@ -56,6 +56,10 @@ Json ClientService(const Cluster& cluster, const State& state) {
   return service;
 }
 
+Json SelectorOf(const Json& service) {
+  return {{"spec", {{"selector", service["spec"]["selector"]}}}};
+}
+
 Json ServiceRemovals(const Json& seen, const Json& wanted) {
   const Json annotations = seen["metadata"].value("annotations", Json::object());
   Json own = Json::parse(annotations.value(kOwnFieldsAnnotation, "{}"), nullptr,

@@ -16,6 +16,8 @@ inline constexpr char kStateKey[] = "state.json";
 Json StateConfigMap(const model::Cluster& cluster, const model::State& state);
 Json ServicePort(const char* name, int port);
 Json ClientService(const model::Cluster& cluster, const model::State& state);
+// As a patch.
+Json SelectorOf(const Json& service);
 // The merge patch that removes what an earlier spec put into that Service, which an apply would
 // leave. Null if there is nothing.
 Json ServiceRemovals(const Json& seen, const Json& wanted);

@@ -91,6 +91,12 @@ Json Container(const Cluster& cluster, const State& state, const StartPod& start
       BaseContainer(kMemberContainer, image, cluster.spec.resources, /*default_memory=*/"512Mi");
   AddTemplateEnv(cluster, container);
   AddArguments(Flags(cluster, state, start), container);
+  // These can put users' keys into the log, whose end must then stay out of the pod's status.
+  const Spec& spec = cluster.spec;
+  if (!spec.audit_level.empty() || !spec.config.extra_args.empty() ||
+      Json::parse(spec.pod_template).contains("env")) {
+    container["terminationMessagePolicy"] = "File";
+  }
   container["ports"] = {ContainerPort("client", kClientPort), ContainerPort("peer", kPeerPort),
                         ContainerPort("metrics", kProbePort), ContainerPort("admin", kAdminPort)};
   Json& mounts = container["volumeMounts"];

@@ -1301,6 +1301,7 @@ spec:
                         prefix.
                       type: string
                     line: {type: string, description: The same as timeline.}
+                    location: {type: string, description: "The archive that these fields describe, as a URL."}
                     lastSnapshotTime:
                       description: The time of the newest full snapshot.
                       type: string
@@ -1370,8 +1371,8 @@ spec:
                   type: string
                 undeclaredAccounts:
                   description: >-
-                    Users and roles, such as user/app, that were once declared and came with restored or
-                    retained data, but have no QuorateUser or QuorateRole yet. They keep their access.
+                    Users, roles and quotas, such as user/app, that were once declared and came with restored or
+                    retained data, but have no resource yet. They stay in force.
                   type: array
                   items: {type: string}
                 recovery:

@@ -11,6 +11,7 @@
 #include <cstdlib>
 #include <exception>
 #include <filesystem>
+#include <fstream>
 #include <memory>
 #include <mutex>
 #include <nlohmann/json.hpp>
@@ -165,6 +166,8 @@ absl::Status SetLogOutput(LogFormat format, const std::vector<std::string>& outp
 }
 
 void WriteFatalMessage(std::string text) {
+  // Kubernetes shows this file in the pod's status. Elsewhere it does not exist, and is not made.
+  std::fstream("/dev/termination-log", std::ios::in | std::ios::out) << text;
   LogState& log = TheLog();
   if (!log.standard_error) {
     std::fwrite(text.data(), 1, text.size(), stderr);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "member/common/base/quote.h"
+#include "operator/plan/access/quotas.h"
 #include "operator/plan/lifecycle/requests.h"
 #include "operator/plan/queries/cluster.h"
 #include "operator/plan/views.h"
@@ -148,25 +149,30 @@ bool LacksResource(const Observed& observed, const std::string& entry) {
 // resource here yet, so it is kept.
 std::optional<Step> TrackUndeclared(const WithState& cluster) {
   const State& before = cluster.state();
+  const auto is_inherited = [&](const std::string& entry) {
+    return before.inherits_accounts || before.standby || before.undeclared_accounts.contains(entry);
+  };
   std::set<std::string> undeclared;
   if (const Permissions* ledger = Find(ActualAccounts(cluster).roles, kLedgerRole)) {
     for (const auto& [entry, rights] : *ledger) {
-      const bool inherited = before.inherits_accounts || before.standby ||
-                             before.undeclared_accounts.contains(entry.key);
-      if (inherited && LacksResource(cluster, entry.key)) undeclared.insert(entry.key);
+      if (is_inherited(entry.key) && LacksResource(cluster, entry.key))
+        undeclared.insert(entry.key);
     }
+  }
+  for (const std::string& entry : QuotasWithoutResource(cluster.security())) {
+    if (is_inherited(entry)) undeclared.insert(entry);
   }
   if (!before.inherits_accounts && undeclared == before.undeclared_accounts) return std::nullopt;
   SaveState save{before};
   save.state.inherits_accounts = false;
   save.state.undeclared_accounts = undeclared;
   if (before.inherits_accounts && !undeclared.empty()) {
-    save.event = Event{
-        "UndeclaredAccounts",
-        fmt::format("these users and roles came with the data, have no QuorateUser or QuorateRole, "
-                    "and keep their access; apply their resources, or delete them with etcdctl: {}",
-                    fmt::join(undeclared, ", ")),
-        /*warning=*/true};
+    save.event =
+        Event{"UndeclaredAccounts",
+              fmt::format("these users, roles and quotas came with the data, have no resource, "
+                          "and stay in force; apply their resources, or delete them by hand: {}",
+                          fmt::join(undeclared, ", ")),
+              /*warning=*/true};
   }
   return save;
 }

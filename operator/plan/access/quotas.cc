@@ -28,7 +28,21 @@ bool IsAsDeclared(const Accounts& held, const DeclaredQuota& quota) {
   return actual != nullptr && *actual == ActualQuota{quota.limit, /*managed=*/true};
 }
 
+std::string EntryOf(const QuotaSubject& subject) {
+  return (subject.is_user ? "quota/user/" : "quota/prefix/") + subject.name;
+}
+
 }  // namespace
+
+std::vector<std::string> QuotasWithoutResource(const Security& security) {
+  std::vector<std::string> entries;
+  if (!security.accounts) return entries;
+  const std::map<QuotaSubject, std::string> declared = StrictestQuotas(security);
+  for (const auto& [subject, actual] : security.accounts->quotas) {
+    if (actual.managed && !declared.contains(subject)) entries.push_back(EntryOf(subject));
+  }
+  return entries;
+}
 
 // A failed step is skipped, so that it blocks neither other quotas nor a repair.
 std::optional<Step> EnsureQuotas(const WithLeader& cluster) {
@@ -42,6 +56,9 @@ std::optional<Step> EnsureQuotas(const WithLeader& cluster) {
     if (IsDue(cluster, set)) return set;
   }
   for (const auto& [subject, actual] : security.accounts->quotas) {
+    if (cluster.state().inherits_accounts ||
+        cluster.state().undeclared_accounts.contains(EntryOf(subject)))
+      continue;
     SetQuota erase{cluster.leader_name(), subject};
     if (actual.managed && !strictest.contains(subject) && IsDue(cluster, erase)) return erase;
   }

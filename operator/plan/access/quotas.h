@@ -11,6 +11,9 @@
 namespace quorate::plan {
 
 // Runs after the users are created.
+// The quotas that were once declared and are not now, as status.undeclaredAccounts names them.
+std::vector<std::string> QuotasWithoutResource(const Security& security);
+
 std::optional<Step> EnsureQuotas(const WithLeader& cluster);
 
 // The Ready condition of a QuorateQuota. Without a leader it is Unknown.

@@ -29,6 +29,7 @@ std::vector<Ensure> SharedObjectsToWrite(const Observed& observed) {
   const auto want = [&](const ByName<ManagedObject>& objects, Part part, const std::string& name) {
     if (!IsCurrent(objects, name)) steps.push_back({part, name});
   };
+  if (observed.clients_misrouted) steps.push_back({Part::kClientSelector, observed.cluster.name});
   want(observed.services, Part::kPeerService, PeerServiceName(observed.cluster));
   want(observed.services, Part::kClientService, observed.cluster.name);
   if (CanIssueCertificates(observed)) {

@@ -61,7 +61,10 @@ bool IsCleanup(const WithLeader& cluster, const Step& next) {
   const bool cleans_up =
       (save != nullptr && save->state.members.size() < cluster.state().members.size()) ||
       (deletion != nullptr && deletion->kind != ObjectKind::kPod) || IsExamination(cluster, next);
-  return cleans_up && !DegradedReason(cluster) && FindLearner(cluster.configuration()) == nullptr &&
+  const auto phase = CheckOperation(cluster);
+  const Idle* idle = std::get_if<Idle>(&phase);
+  return cleans_up && idle != nullptr && !BeginRestarts(*idle) && !DegradedReason(cluster) &&
+         FindLearner(cluster.configuration()) == nullptr &&
          CountVoters(cluster.configuration()) == cluster.spec().replicas;
 }
 
@@ -114,6 +117,9 @@ Condition Available(const WithLeader& cluster) {
   };
   if (std::ranges::none_of(Voters(cluster.configuration()), takes_clients)) {
     return False(kAvailable, {"PodNotReady", "no voter's pod serves clients yet"});
+  }
+  if (cluster.observed().clients_misrouted) {
+    return False(kAvailable, {"ServiceOutdated", "the Service does not select the voters yet"});
   }
   return True(kAvailable, "QuorumServes", "a quorum serves clients");
 }

@@ -35,6 +35,21 @@ TEST_F(Quotas, AreSetRestoredAndDeletedWithTheirResource) {
   EXPECT_THAT(fake_.accounts.quotas, IsEmpty());
 }
 
+TEST_F(Quotas, OneThatCameWithTheDataStaysUntilItHasHadAResource) {
+  fake_.accounts.quotas[orders_] = {500, /*managed=*/true};
+  fake_.kube.observed.state->inherits_accounts = true;
+  fake_.Run(std::chrono::minutes(1));
+  EXPECT_EQ(fake_.accounts.quotas.size(), 1);
+  EXPECT_THAT(fake_.kube.observed.state->undeclared_accounts,
+              ElementsAre("quota/prefix/" + orders_.name));
+
+  declared_["orders"] = {orders_, 100};
+  ASSERT_TRUE(fake_.Settle());
+  declared_.clear();
+  ASSERT_TRUE(fake_.Settle());
+  EXPECT_THAT(fake_.accounts.quotas, IsEmpty());
+}
+
 TEST_F(Quotas, OneThatWasSetByHandStays) {
   fake_.accounts.quotas[orders_] = {500, /*managed=*/false};
   ASSERT_TRUE(fake_.Settle());

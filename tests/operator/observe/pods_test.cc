@@ -22,6 +22,15 @@ TEST(Pod, ACrashIsExplainedByTheMembersLastLine) {
   EXPECT_EQ(ReadPod(pod, {}).problem, "its pod is in CrashLoopBackOff: unknown flag --x");
 }
 
+TEST(Pod, NamesTheBackupsPvcIfItWaitsForThat) {
+  const Json pod = Json::parse(R"({"status": {"conditions": [{"type": "PodScheduled",
+      "status": "False", "message": "persistentvolumeclaim \"share\" not found"}]}})");
+  model::Cluster cluster;
+  EXPECT_EQ(ReadPod(pod, cluster).blocker, "Unschedulable");
+  cluster.spec.backup.emplace().storage = {.kind = model::StorageKind::kVolume, .bucket = "share"};
+  EXPECT_EQ(ReadPod(pod, cluster).blocker, "BackupVolumeMissing");
+}
+
 TEST(Pod, TellsWhichNodesItWasMadeToAvoid) {
   for (const std::set<std::string>& nodes : {std::set<std::string>{}, {"a"}, {"a", "b.test"}}) {
     const Json pod = render::Pod({}, {}, {.placement = {.reserved_nodes = nodes}});

@@ -4,10 +4,8 @@
 #include <absl/strings/escaping.h>
 #include <absl/strings/str_split.h>
 #include <absl/time/time.h>
-#include <openssl/hmac.h>
-#include <openssl/sha.h>
 
-#include "member/common/base/check.h"
+#include "member/common/base/hmac.h"
 
 namespace quorate::bucket {
 namespace {
@@ -85,12 +83,7 @@ std::string BlockListXml(const std::vector<std::string>& ids) {
 std::string SharedKeyHeader(const HttpRequest& request,
                             const std::map<std::string, std::string>& query,
                             std::string_view account, std::string_view key) {
-  const std::string text = TextToSign(request, query, account);
-  std::string signature(SHA256_DIGEST_LENGTH, '\0');
-  const unsigned char* done = HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()),
-                                   reinterpret_cast<const unsigned char*>(text.data()), text.size(),
-                                   reinterpret_cast<unsigned char*>(signature.data()), nullptr);
-  QUORATE_CHECK(done != nullptr, "OpenSSL has no HMAC with SHA-256");
+  const std::string signature = HmacSha256(key, TextToSign(request, query, account));
   return fmt::format("Authorization: SharedKey {}:{}", account, absl::Base64Escape(signature));
 }
 

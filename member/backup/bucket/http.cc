@@ -6,6 +6,7 @@
 
 #include <array>
 
+#include "member/backup/bucket/s3_signature.h"
 #include "member/common/base/check.h"
 #include "member/common/base/version.h"
 
@@ -87,23 +88,22 @@ class Transfer {
     Set(CURLOPT_CAPATH, static_cast<const char*>(nullptr));
   }
 
+  void AddHeaders(const std::vector<std::string>& lines) {
+    for (const std::string& line : lines) headers_ = curl_slist_append(headers_, line.c_str());
+  }
+
   void SetMessage() {
     Set(CURLOPT_CUSTOMREQUEST, request_.method.c_str());
     Set(CURLOPT_USERAGENT, fmt::format("quorate/{}", Version()).c_str());
-    for (const std::string& header : request_.headers) {
-      headers_ = curl_slist_append(headers_, header.c_str());
-    }
+    AddHeaders(request_.headers);
+    if (!request_.access_key_id.empty())
+      AddHeaders(S3SignatureHeaders(request_, SystemClock().Wall()));
     Set(CURLOPT_HTTPHEADER, headers_);
     if (request_.method == "PUT" || request_.method == "POST") {
       Set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request_.body.size()));
       // With a null pointer, libcurl would read standard input.
       Set(CURLOPT_POSTFIELDS, request_.body.empty() ? "" : &request_.body.front());
       Set(CURLOPT_EXPECT_100_TIMEOUT_MS, 200L);
-    }
-    if (!request_.access_key_id.empty()) {
-      Set(CURLOPT_AWS_SIGV4, fmt::format("aws:amz:{}:s3", request_.region).c_str());
-      Set(CURLOPT_USERNAME, request_.access_key_id.c_str());
-      Set(CURLOPT_PASSWORD, request_.secret_access_key.c_str());
     }
     Set(CURLOPT_HEADERFUNCTION, &Pass<&Transfer::TakeHeader>);
     Set(CURLOPT_HEADERDATA, this);

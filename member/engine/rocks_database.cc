@@ -30,8 +30,11 @@ class LogRelay final : public rocksdb::Logger {
     if (files_->retired() || files_->starved()) return;
     char text[512];
     std::vsnprintf(text, sizeof text, format, arguments);
-    // This is said of each file that a restore or a snapshot has built.
-    if (std::string_view(text).find("opened without unique ID") != std::string_view::npos) return;
+    // These are said of each file that a restore or a snapshot has built, or of each rewrite.
+    for (const char* routine : {"opened without unique ID", "Tail prefetch size",
+                                "epoch numbers are inferred", "use of deprecated option"}) {
+      if (std::string_view(text).find(routine) != std::string_view::npos) return;
+    }
     LogInfo("the state database reports text={}", text);
   }
 

@@ -199,7 +199,13 @@ rocksdb::IOStatus RocksFiles::ReopenWritableFile(const std::string& path,
 
 rocksdb::IOStatus RocksFiles::DeleteFile(const std::string& path, const IOOptions& options,
                                          Debug* debug) {
-  return AtPath([&] { return target()->DeleteFile(path, options, debug); });
+  return AtPath([&] {
+    uint64_t bytes = 0;
+    target()->GetFileSize(path, options, &bytes, debug).PermitUncheckedError();
+    IOStatus deleted = target()->DeleteFile(path, options, debug);
+    if (deleted.ok() && reserve_ != nullptr) reserve_->Regain(bytes);
+    return deleted;
+  });
 }
 
 rocksdb::IOStatus RocksFiles::LockFile(const std::string& path, const IOOptions& options,

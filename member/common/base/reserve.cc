@@ -76,10 +76,13 @@ bool IsFullDisk(const absl::Status& status) {
 }  // namespace
 
 absl::Status Reserve::Write(Need need, uint64_t bytes, absl::FunctionRef<absl::Status()> write) {
-  for (bool waited = false;;) {
+  for (bool waited = false, drew = false;;) {
     absl::Status written = write();
-    if (!IsFullDisk(written)) return written;
-    drawn_on_ = true;
+    if (!IsFullDisk(written)) {
+      if (drew) RegainUnused(need);
+      return written;
+    }
+    drawn_on_ = drew = true;
     if (Release(bytes, need == Need::kVital ? 0 : floor_)) continue;
     if (need != Need::kVital || !waits_ || std::this_thread::get_id() == loop_thread_) {
       return written;
@@ -101,6 +104,26 @@ bool Reserve::Release(uint64_t bytes, uint64_t keep) {
   return held_ < before;
 }
 
+// A write that had partly succeeded needs less than was released for it.
+void Reserve::RegainUnused(Need need) {
+  const std::lock_guard lock(mutex_);
+  const uint64_t free = volume_.FreeBytes().value_or(0);
+  const uint64_t for_next_writes = need == Need::kVital ? floor_ / kReleasesPerFloor + 1 : 0;
+  if (free > for_next_writes) Grow(free - for_next_writes);
+}
+
+void Reserve::Regain(uint64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  Grow(bytes);
+}
+
+void Reserve::Grow(uint64_t bytes) {
+  const uint64_t before = volume_.HeldBytes();
+  if (before >= target_) return;
+  volume_.Hold(std::min(target_, before + bytes)).IgnoreError();
+  held_ = volume_.HeldBytes();
+}
+
 absl::StatusOr<uint64_t> Reserve::RoomFor(Need need) {
   const std::lock_guard lock(mutex_);
   QUORATE_ASSIGN_OR_RETURN(const uint64_t free, volume_.FreeBytes());
@@ -111,6 +134,7 @@ absl::StatusOr<uint64_t> Reserve::RoomFor(Need need) {
 absl::StatusOr<Reserve::Room> Reserve::Refill(uint64_t target, uint64_t spare) {
   const std::lock_guard lock(mutex_);
   drawn_on_ = false;
+  target_ = target;
   Room room{.held = volume_.HeldBytes()};
   QUORATE_ASSIGN_OR_RETURN(room.free, volume_.FreeBytes());
   const uint64_t possible = std::min(target, room.held + room.free - std::min(room.free, spare));

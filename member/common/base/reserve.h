@@ -52,17 +52,25 @@ class Reserve {
   // Brings the reserve to `target`, or as near as it can while `spare` bytes stay free.
   absl::StatusOr<Room> Refill(uint64_t target, uint64_t spare);
 
+  // Call it right after deleting a file of `bytes`. The reserve takes back what it has released,
+  // before whatever filled the disk gets that space.
+  void Regain(uint64_t bytes);
+
   // Makes writes fail instead of waiting for space, now and later, so that the process can exit.
   void StopWaiting() { waits_ = false; }
 
  private:
   bool Release(uint64_t bytes, uint64_t keep);
+  void RegainUnused(Need need);
+  // Up to the target. `mutex_` must be held.
+  void Grow(uint64_t bytes);
 
   Volume& volume_;
   const uint64_t floor_;
   const std::thread::id loop_thread_ = std::this_thread::get_id();
-  // Guards `volume_`.
+  // Guards `volume_` and `target_`.
   std::mutex mutex_;
+  uint64_t target_ = 0;
   std::atomic<uint64_t> held_ = 0;
   std::atomic<bool> drawn_on_ = false;
   std::atomic<bool> waits_ = true;

@@ -20,6 +20,20 @@ std::string Dump(const Reader& reader, std::string_view start = "") {
   return text;
 }
 
+// RocksDB deletes obsolete files in the background, so a file may be gone when its turn comes.
+void CopyWhatStays(const std::filesystem::path& from, const std::filesystem::path& to) {
+  std::filesystem::create_directories(to);
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator(from, error)) {
+    if (entry.is_directory(error)) {
+      CopyWhatStays(entry, to / entry.path().filename());
+    } else {
+      std::filesystem::copy(entry, to, error);
+    }
+    EXPECT_TRUE(!error || error == std::errc::no_such_file_or_directory) << error.message();
+  }
+}
+
 // The simulation's engine must behave as RocksDB does, so both take the same tests.
 class EngineTest : public testing::TestWithParam<std::string> {
  protected:
@@ -33,7 +47,7 @@ class EngineTest : public testing::TestWithParam<std::string> {
   std::string AfterCrash() {
     if (GetParam() == "memory") return Dump(*MakeMemoryEngine(durable_));
     const TempDir copy;
-    std::filesystem::copy(folder_.path(), copy.path(), std::filesystem::copy_options::recursive);
+    CopyWhatStays(folder_.path(), copy.path());
     return Dump(*OpenRocksEngine(copy.path(), false).value());
   }
 

@@ -145,6 +145,25 @@ TEST_F(SpaceTest, WritesThatWaitWhenTheLeadersDiskFillsDoNotUseUpTheReserve) {
   EXPECT_OK(Do(1, "delete_range { key: 'k' }"));
 }
 
+TEST_F(SpaceTest, ARewriteLeavesNoneOfTheReserveToWhateverFilledTheDisk) {
+  constexpr uint64_t kTarget = 8 << 20;
+  Boot();
+  machine(3).Kill();
+  auto& disk = machine(3).disk();
+  Reserve reserve(disk, /*floor=*/1 << 20);
+  ASSERT_OK(reserve.Refill(kTarget, /*spare=*/0));
+  ASSERT_OK(disk.CreateDirectory("/tables"));
+  const auto file = disk.Open("/tables/one").value();
+  disk.Fill();
+  ASSERT_OK(reserve.Write(Reserve::Need::kDeferrable, 2 << 20,
+                          [&] { return file->Write(0, std::string(1 << 20, 'x')); }));
+  EXPECT_EQ(disk.FreeBytes().value(), 0);
+
+  ASSERT_OK(file->Truncate(0));
+  reserve.Regain(1 << 20);
+  EXPECT_EQ(reserve.held(), kTarget);
+}
+
 TEST_F(SpaceTest, ASnapshotWaitsUntilThereIsRoomForIt) {
   Boot();
   machine(3).Kill();

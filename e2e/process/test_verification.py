@@ -99,6 +99,34 @@ def test_a_new_location_is_tested_at_once(cluster, archive, tmp_path):
     assert "fails its test restore" not in member.log()
 
 
+def test_a_new_location_gets_a_timeline_of_its_own(cluster, archive, tmp_path):
+    """So a recovery, which names the timeline, cannot take the old location for current."""
+    member = start(cluster, archive)
+    wait_for("the record", lambda: backup_status(as_root(member))["ancestry"].get("archived"))
+    before = backup_status(as_root(member))["ancestry"]["timeline"]
+    assert member.stop() == 0
+    another = Archive(archive.store, tmp_path / "another")
+    member.flags += another.member_flags()
+    member.start()
+    member.wait_healthy()
+    ship(member, "later")
+    ancestry = backup_status(as_root(member))["ancestry"]
+    assert ancestry["timeline"] != before == ancestry["ancestors"][0]["timeline"]
+    assert all(ancestry["timeline"] in name for name in another.objects("head"))
+
+
+def test_the_outcome_for_another_location_does_not_count(cluster, archive):
+    member = start(cluster, archive, "--backup-verify-schedule=@every 24h")
+    wait_for("the first test", lambda: last(member))
+    assert member.stop() == 0
+    member.flags = [flag for flag in member.flags if not flag.startswith("--backup-")]
+    cluster.flags = [flag for flag in cluster.flags if not flag.startswith("--backup-")]
+    member.flags += ["--backup-url=file:///dev/null/nowhere", "--backup-verify-schedule=@every 24h"]
+    member.start()
+    member.wait_healthy()
+    assert not last(member)
+
+
 def test_damage_that_stops_a_plain_restore_fails_it_though_in_the_parent(cluster, spare, archive):
     assert start(cluster, archive).stop() == 0
     (head,) = archive.objects("head")

@@ -101,7 +101,15 @@ class RangeFilter final : public engine::Replacement {
   mvccpb::KeyValue record_;
 };
 
-archive::TimelineSelector SelectorFor(const admin::v1::DescribePastResponse& cluster) {
+// A standby's history may be in its source's archive.
+archive::TimelineSelector SelectorFor(const admin::v1::DescribePastResponse& cluster,
+                                      const std::vector<archive::Timeline>& timelines) {
+  const auto has = [&](uint64_t id) {
+    return std::ranges::count(timelines, ClusterId{id}, &archive::Timeline::cluster) > 0;
+  };
+  if (has(cluster.source_id()) && !has(cluster.cluster_id())) {
+    return {.cluster = ClusterId{cluster.source_id()}};
+  }
   return {.ancestry = cluster.ancestry(), .cluster = ClusterId{cluster.cluster_id()}};
 }
 
@@ -122,9 +130,10 @@ Revision KeptThrough(const archive::RestorePlan& plan, const archive::RestoredDa
 template <typename Collector>
 absl::StatusOr<Collected> Collect(const ArchivedPast& past, const archive::RestoreTarget& target,
                                   KeyRange range, Collector& collector) {
+  QUORATE_ASSIGN_OR_RETURN(const auto timelines, archive::ListTimelines(*past.archive.bucket));
   QUORATE_ASSIGN_OR_RETURN(
       const archive::RestorePlan plan,
-      archive::AwaitRestorePlan(*past.archive.bucket, SelectorFor(past.cluster), target,
+      archive::AwaitRestorePlan(*past.archive.bucket, SelectorFor(past.cluster, timelines), target,
                                 SystemClock(), past.progress));
   const Collector empty = collector;
   const auto begin = [&]() -> absl::StatusOr<std::unique_ptr<engine::Replacement>> {
@@ -141,8 +150,9 @@ absl::StatusOr<Collected> Collect(const ArchivedPast& past, const archive::Resto
 absl::StatusOr<Revision> LastArchived(const ArchivedPast& past, Revision most) {
   bucket::Bucket& bucket = *past.archive.bucket;
   QUORATE_ASSIGN_OR_RETURN(const auto timelines, archive::ListTimelines(bucket));
-  QUORATE_ASSIGN_OR_RETURN(const archive::SelectedHistory selected,
-                           archive::SelectHistory(bucket, timelines, SelectorFor(past.cluster)));
+  QUORATE_ASSIGN_OR_RETURN(
+      const archive::SelectedHistory selected,
+      archive::SelectHistory(bucket, timelines, SelectorFor(past.cluster, timelines)));
   Revision last = 0;
   for (const archive::Ancestor& ancestor : selected.history) {
     if (!ancestor.has_end() || archive::FindTimeline(timelines, ancestor.timeline()) == nullptr) {

@@ -27,10 +27,8 @@ DescribePastResponse DescribePast(const host::Host& host, const Backup& backup, 
   DescribePastResponse response;
   response.set_has_archive(backup.has_value());
   *response.mutable_ancestry() = archive::AncestryOf(store.backlog().mark());
-  // A cluster that has no archive of its own may have its history from a source that has one.
-  const uint64_t source = store.following().state().source_id();
-  const bool has_own = !store.backlog().mark().family().empty();
-  response.set_cluster_id(has_own || source == 0 ? Raw(host.cluster_id()) : source);
+  response.set_cluster_id(Raw(host.cluster_id()));
+  response.set_source_id(store.following().state().source_id());
   if (store.backlog().mark().keeping()) response.set_pending_after(store.backlog().NeedsAfter());
   if (const api::LeaseRecord* record = store.leases().Find(lease)) {
     response.set_lease_granted_after(record->granted_after());

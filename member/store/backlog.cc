@@ -113,6 +113,7 @@ void Backlog::Note(const api::Entry& entry, const Effect& effect) {
     noted = noted_.add_effects();
     *noted->mutable_point() = mark_.head();
     noted->mutable_point()->set_revision(revision);
+    if (effect.copied_until_ms) noted->set_copied_until_ms(*effect.copied_until_ms);
     return *noted;
   };
   // A standby's entry has many revisions, and a key in any of them may need one of its leases.
@@ -136,7 +137,8 @@ void Backlog::Drop() {
   mark_changed_ = true;
 }
 
-void Backlog::Apply(const api::MarkArchive& command, const api::Entry& entry, Revision revision) {
+void Backlog::Apply(const api::MarkArchive& command, const api::Entry& entry, Revision revision,
+                    std::optional<uint64_t> copied_until_ms) {
   mark_changed_ = true;
   if (command.has_release()) {
     const admin::v1::Point& through = command.release().through();
@@ -155,7 +157,9 @@ void Backlog::Apply(const api::MarkArchive& command, const api::Entry& entry, Re
     TakeWriter(command.writer());
     Advance(entry, revision);
     NoteRun(entry);
-    *noted_.add_effects()->mutable_point() = mark_.head();
+    api::Effects::Effect& beat = *noted_.add_effects();
+    *beat.mutable_point() = mark_.head();
+    if (copied_until_ms) beat.set_copied_until_ms(*copied_until_ms);
     return;
   }
   mark_.set_keeping(command.has_start());

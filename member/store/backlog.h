@@ -45,11 +45,14 @@ class Backlog {
     std::span<const Event> events;
     std::span<const engine::Mutation> mutations;
     std::optional<Revision> compaction;
+    // As in api::Effects::Effect.
+    std::optional<uint64_t> copied_until_ms;
   };
   void Note(const api::Entry& entry, const Effect& effect);
   // Gives up the effects that are not yet shipped.
   void Drop();
-  void Apply(const api::MarkArchive& command, const api::Entry& entry, Revision revision);
+  void Apply(const api::MarkArchive& command, const api::Entry& entry, Revision revision,
+             std::optional<uint64_t> copied_until_ms = {});
 
   // Stores what was noted, and erases up to `budget` of the records that were released.
   void Commit(int budget);

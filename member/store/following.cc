@@ -119,7 +119,7 @@ absl::Status Following::Adopt(const api::SourceChanges& changes, const api::Entr
                            CheckedChanges::Check(changes, history_, next_change(), copying));
   const LogIndex index{entry.index()};
   checked.MakeInHistory(history_, leases_, index, activity_.lease_ends);
-  checked.MakeInLeases(leases_, index, changes.all_leases());
+  checked.MakeInLeases(leases_, index, history_.revision(), changes.all_leases());
   const bool all_access = changes.has_all_access_as_of();
   if (!all_access || changes.all_access_as_of() >= state_.access_as_of()) {
     checked.MakeInAuth(auth_, all_access);

@@ -50,6 +50,10 @@ class Following {
 
   // Whether the cluster has never held anything but root's account, and so may become a standby.
   bool blank() const;
+  // For a standby: by its last report, it has all that the source had at this time.
+  std::optional<uint64_t> copied_until_ms() const {
+    return standby() ? std::optional(state_.report().current_at_ms()) : std::nullopt;
+  }
 
   // Fails if the data is a mix of two moments, and so must not be exported.
   absl::Status CheckComplete() const;

@@ -19,7 +19,9 @@ absl::Status Leases::Grant(const etcdserverpb::LeaseGrantRequest& request, LogIn
 }
 
 void Leases::Adopt(int64_t id, int64_t ttl, LogIndex index, Revision after) {
-  if (const api::LeaseRecord* known = Find(id); known != nullptr && known->ttl() == ttl) return;
+  const api::LeaseRecord* known = Find(id);
+  if (known != nullptr && known->ttl() == ttl) return;
+  if (known != nullptr) after = known->granted_after();
   api::LeaseRecord& record = records_[id];
   record.set_id(id);
   record.set_ttl(ttl);
@@ -27,6 +29,13 @@ void Leases::Adopt(int64_t id, int64_t ttl, LogIndex index, Revision after) {
   record.set_granted_after(after);
   Save(batch_, Table::kLeases, std::to_string(id), record);
   changed_.push_back(id);
+}
+
+void Leases::MayHaveEnded(int64_t id, Revision revision) {
+  const auto found = records_.find(id);
+  if (found == records_.end()) return;
+  found->second.set_granted_after(revision - 1);
+  Save(batch_, Table::kLeases, std::to_string(id), found->second);
 }
 
 void Leases::DropIfUnused(int64_t id) {

@@ -35,7 +35,10 @@ class Leases {
 
   // For a standby, whose leases are those of its source. The source deletes a lease's keys in a
   // revision of their own, so the lease stays until that has arrived.
-  void Adopt(int64_t id, int64_t ttl, LogIndex index, Revision after = 0);
+  void Adopt(int64_t id, int64_t ttl, LogIndex index, Revision after);
+  // The lease has lost its last key at `revision`. A standby cannot see whether it has ended there,
+  // and whether its id then went to another.
+  void MayHaveEnded(int64_t id, Revision revision);
   void DropIfUnused(int64_t id);
 
   // The next leader starts every lease from its full TTL.

@@ -150,18 +150,22 @@ void CheckedChanges::MakeInHistory(History& history, Leases& leases, LogIndex in
     const auto& [change, record, author] = keys_[i];
     if (change.sub == 0 && EndsLease(history, i)) lease_ends.push_back(change.revision);
     if (record.lease() != 0 && leases.Find(record.lease()) == nullptr) {
-      leases.Adopt(record.lease(), kTtlOfUnknownLease, index);
+      leases.Adopt(record.lease(), kTtlOfUnknownLease, index, change.revision - 1);
     }
+    const int64_t earlier = history.index().Find(record.key()).lease;
     history.Adopt(change, record, author);
+    if (earlier != 0 && history.KeysOf(earlier).empty())
+      leases.MayHaveEnded(earlier, change.revision);
   }
 }
 
-void CheckedChanges::MakeInLeases(Leases& leases, LogIndex index, bool all) const {
+void CheckedChanges::MakeInLeases(Leases& leases, LogIndex index, Revision revision,
+                                  bool all) const {
   if (all) {
     for (const int64_t id : Unnamed(leases.all(), leases_)) leases.DropIfUnused(id);
   }
   for (const auto& [id, ttl] : leases_)
-    ttl ? leases.Adopt(id, *ttl, index) : leases.DropIfUnused(id);
+    ttl ? leases.Adopt(id, *ttl, index, revision) : leases.DropIfUnused(id);
 }
 
 void CheckedChanges::MakeInAuth(Auth& auth, bool all) const {

@@ -27,7 +27,7 @@ class CheckedChanges {
                      std::vector<Revision>& lease_ends) const;
 
   // With `all`, the leases, or users and roles, that these changes do not name are deleted.
-  void MakeInLeases(Leases& leases, LogIndex index, bool all) const;
+  void MakeInLeases(Leases& leases, LogIndex index, Revision revision, bool all) const;
   void MakeInAuth(Auth& auth, bool all) const;
 
  private:

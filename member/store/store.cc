@@ -158,7 +158,8 @@ absl::StatusOr<std::optional<CommandResult>> Store::Apply(
       witness({LogIndex{entry.index()}, history_.revision(), command, author_, changes});
     }
     backlog_.Note(entry, {history_.revision(), changes, std::span(batch_).subspan(mutations),
-                          compacted ? std::optional(history_.compacted()) : std::nullopt});
+                          compacted ? std::optional(history_.compacted()) : std::nullopt,
+                          following_.copied_until_ms()});
   }
   // As in etcd, a request for a compacted revision is not a failure to apply.
   last_operation_ = {Operation::ActionOf(command), status.ok() || status == errors::Compacted()};
@@ -244,7 +245,8 @@ absl::Status Store::Execute(Command& command, const api::Entry& entry, api::Resu
       return following_.Apply(command.follow(), entry);
     case Command::kMarkArchive:
       if (following_.copying()) return StillCopying();
-      backlog_.Apply(command.mark_archive(), entry, history_.revision());
+      backlog_.Apply(command.mark_archive(), entry, history_.revision(),
+                     following_.copied_until_ms());
       history_.KeepAfter(backlog_.NeedsAfter());
       return absl::OkStatus();
     case Command::kSetQuota:

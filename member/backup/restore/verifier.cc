@@ -49,7 +49,8 @@ Verifier::Verifier(host::Host& host, const archive::Shipper& shipper,
 
 std::optional<admin::v1::Verification> Verifier::Last() const {
   if (!settings_ || !settings_->verify_schedule || host_.data() == nullptr) return std::nullopt;
-  return MarkOf(*host_.data()).verification();
+  const admin::v1::Verification& last = MarkOf(*host_.data()).verification();
+  return last.location() == shipper_.Location() ? last : admin::v1::Verification();
 }
 
 bool Verifier::IsDue() const {
@@ -153,12 +154,13 @@ void Verifier::End(const absl::Status& outcome) {
   }
   admin::v1::Verification result;
   result.set_time_ms(UnixMilliseconds(host_.environment().clock.Wall()));
+  result.set_location(shipper_.Location());
   result.set_revision(rehearsal_.point.revision());
   if (outcome.ok()) {
     result.set_succeeded_ms(result.time_ms());
     LogInfo("the backup was restored as a test, and matches revision={}", result.revision());
   } else {
-    result.set_succeeded_ms(MarkOf(*replica).verification().succeeded_ms());
+    result.set_succeeded_ms(Last().value_or(admin::v1::Verification()).succeeded_ms());
     result.set_error(std::string(Message(outcome)));
     LogWarning("the backup fails its test restore revision={} cause={}", result.revision(),
                result.error());

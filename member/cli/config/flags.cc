@@ -30,6 +30,7 @@ using flags::Switch;
 using flags::Text;
 using flags::TlsVersion;
 using flags::Urls;
+using flags::UrlsWithoutLogin;
 using flags::Years;
 using net::TlsOptions;
 using rpc::HttpPolicy;
@@ -501,7 +502,7 @@ std::span<const Flag> AllFlags() {
        IntoBackup(Number<uint64_t>(0, int64_t{1} << 40), &archive::Settings::backlog_bytes)},
 
       {"follow-endpoints", "URLS", "", "Make a new cluster a standby of this etcd or Quorate.",
-       Into(Urls, &Config::follow, &follow::Settings::endpoints)},
+       Into(UrlsWithoutLogin, &Config::follow, &follow::Settings::endpoints)},
       {"follow-credentials-dir", "PATH", "",
        "A folder with any of username, password, ca.crt, tls.crt and tls.key, for the source's root.",
        Into(Text, &Config::follow, &follow::Settings::credentials_dir)},

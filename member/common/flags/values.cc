@@ -75,6 +75,11 @@ absl::StatusOr<std::vector<net::Url>> Urls(std::string_view text) {
   return urls;
 }
 
+absl::StatusOr<std::vector<net::Url>> UrlsWithoutLogin(std::string_view text) {
+  if (text.find('@') == text.npos) return Urls(text);
+  return absl::InvalidArgumentError("a URL may not hold a user or a password");
+}
+
 absl::StatusOr<uint32_t> Streams(std::string_view text) {
   constexpr int64_t kLargest = std::numeric_limits<int32_t>::max();
   QUORATE_ASSIGN_OR_RETURN(const int64_t count, GoIntegerUpTo(text, kLargest));

@@ -32,6 +32,8 @@ absl::StatusOr<size_t> Choice(std::string_view text, const std::vector<std::stri
 
 // Sorted, and each only once.
 absl::StatusOr<std::vector<net::Url>> Urls(std::string_view text);
+// For URLs that are logged and shown.
+absl::StatusOr<std::vector<net::Url>> UrlsWithoutLogin(std::string_view text);
 
 // The maximum number of concurrent calls on a connection. Zero means no limit.
 absl::StatusOr<uint32_t> Streams(std::string_view text);

@@ -1,5 +1,9 @@
 #include "member/follow/leader/leading.h"
 
+#include <fmt/format.h>
+
+#include <set>
+
 #include "member/common/base/errors.h"
 #include "member/common/base/log.h"
 
@@ -108,7 +112,9 @@ Step Leading::Note(const char* name, absl::Status outcome) {
 }
 
 std::string Leading::Error() const {
-  return errors.empty() ? "" : std::string(Message(errors.begin()->second));
+  std::set<std::string_view> messages;
+  for (const auto& [duty, error] : errors) messages.insert(Message(error));
+  return fmt::to_string(fmt::join(messages, "; also, "));
 }
 
 }  // namespace quorate::follow

@@ -42,7 +42,7 @@ struct Leading {
   // Keeps the outcome of the duty `name` for the report. After Aborted, the cluster has diverged.
   Step Note(const char* name, absl::Status outcome);
 
-  // The first error that is noted, or an empty string.
+  // The errors that are noted, or an empty string.
   std::string Error() const;
 
   Context& context;

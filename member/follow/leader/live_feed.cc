@@ -44,6 +44,19 @@ Step CheckAuth(Leading& leading) {
   co_return status.ok() && !status->enabled() ? AuthIsOff() : absl::OkStatus();
 }
 
+// For a cluster without data that finds itself followed by its source. Undoing a demotion that
+// never was raises the generation, so the cluster is no longer blank.
+Step StayPrimary(Leading& leading, Revision source_revision) {
+  if (source_revision > leading.context.revision()) {
+    co_return absl::FailedPreconditionError(
+        "the source is the standby of an earlier cluster with this id; promote it by force");
+  }
+  FollowCommand command;
+  command.mutable_demote()->set_undo(true);
+  QUORATE_AWAIT_OR_RETURN(leading.Commit(std::move(command)));
+  co_return absl::OkStatus();
+}
+
 }  // namespace
 
 Fetch<SourceInfo> LiveFeed::Connect(bool copy) {
@@ -60,10 +73,14 @@ Fetch<SourceInfo> LiveFeed::Connect(bool copy) {
   while (true) {
     QUORATE_AWAIT_VALUE_OR_RETURN(quorate, AskIfQuorate(source));
     if (!quorate || !IsBeingPromoted(*quorate, own.cluster)) break;
+    if (context_.following().blank()) {
+      QUORATE_AWAIT_OR_RETURN(StayPrimary(leading_, quorate->revision()));
+    }
     QUORATE_AWAIT_OR_RETURN(context_.Sleep(kPromotionPoll));
   }
   QUORATE_AWAIT_VALUE_OR_RETURN(SourceInfo info, Identify(source, std::move(quorate)));
   QUORATE_CO_RETURN_IF_ERROR(CheckSource(info, own));
+  leading_.report.set_from_quorate(info.quorate.has_value());
   if (!context_.state().diverged().empty()) {
     QUORATE_AWAIT_OR_RETURN(Reconcile());
   } else if (MayHaveBeenRestored()) {
@@ -72,7 +89,6 @@ Fetch<SourceInfo> LiveFeed::Connect(bool copy) {
   }
   if (context_.following().standby()) RememberLog(info, leading_.report);
   leading_.report.set_source_revision(info.revision);
-  leading_.report.set_from_quorate(info.quorate.has_value());
   co_return info;
 }
 

@@ -32,12 +32,13 @@ Fetch<HashKVResponse> HashOfSource(SourceClient& source, Revision revision, Revi
       fmt::format("the source has compacted revision {}, so no hash can be compared", revision));
 }
 
-Fetch<uint32_t> OwnHash(Context& context) {
-  return context.Offload(
-      WorkerQueue::kMaintenance,
-      [hash = store::HistoryHash(context.store(), context.revision(), context.state().bump())] {
-        return hash.Compute(/*everything=*/false);
-      });
+// A Quorate's snapshot has a record for a bumped revision too, but its hash does not.
+Fetch<uint32_t> OwnHash(Context& context, bool from_quorate) {
+  const Revision bump = from_quorate ? 0 : context.state().bump();
+  return context.Offload(WorkerQueue::kMaintenance,
+                         [hash = store::HistoryHash(context.store(), context.revision(), bump)] {
+                           return hash.Compute(/*everything=*/false);
+                         });
 }
 
 }  // namespace
@@ -49,7 +50,7 @@ Step Prove(Leading& leading) {
     if (attempt > 0) QUORATE_AWAIT_OR_RETURN(context.Sleep(kProofPause));
     const Revision revision = context.revision();
     const Revision compacted = context.store().history().compacted();
-    Fetch<uint32_t> hashing = OwnHash(context);
+    Fetch<uint32_t> hashing = OwnHash(context, leading.report.from_quorate());
     QUORATE_AWAIT(const auto theirs, HashOfSource(*leading.source, revision, compacted));
     QUORATE_AWAIT_VALUE_OR_RETURN(const uint32_t own, std::move(hashing));
     if (!theirs.ok() && attempt == kProofAttempts - 1) co_return theirs.status();

@@ -30,6 +30,21 @@ absl::StatusOr<RestoredData> LoadSnapshot(const Archive& archive, const ObjectIn
   return RestoredData{header.point(), header.compact_revision(), header.compact_revision()};
 }
 
+// `next` is the first point after the target. A standby's archive has each change at the time when
+// it was copied, which tells when it was made only while the standby kept up.
+absl::Status CheckCopiedInTime(const RestoreTarget& target, const api::Effects::Effect& next) {
+  // A standby that keeps up reports so every three seconds.
+  constexpr uint64_t kToleranceMs = 5000;
+  if (!target.time_ms || !next.has_copied_until_ms() ||
+      *target.time_ms <= next.copied_until_ms() + kToleranceMs) {
+    return absl::OkStatus();
+  }
+  return absl::FailedPreconditionError(fmt::format(
+      "the archive was written by a standby, which was behind its source at {}, and so does not "
+      "know what the source held then; name a revision, or use the source's own archive",
+      TimeText(*target.time_ms)));
+}
+
 // Applies changes to a snapshot that has been loaded.
 class Replayer {
  public:
@@ -81,8 +96,9 @@ class Replayer {
 
   absl::Status Write(const api::Effects& frame) {
     for (const api::Effects::Effect& effect : frame.effects()) {
-      passed_ = passed_ || plan_.target.IsPassedBy(effect.point());
       if (passed_) break;
+      passed_ = plan_.target.IsPassedBy(effect.point());
+      if (passed_) return CheckCopiedInTime(plan_.target, effect);
       for (const api::Effects::Record& record : effect.records()) {
         QUORATE_RETURN_IF_ERROR(record.has_value() ? content_.Add(record.key(), record.value())
                                                    : content_.Erase(record.key()));

@@ -19,6 +19,8 @@ constexpr Duration kTick = 250ms;
 // that would have to be replaced immediately.
 constexpr Duration kFormatWait = 5s;
 constexpr Duration kShortestHeartbeat = 3s;
+// The standby of an idle primary's archive lags by up to 30 s.
+constexpr Duration kLongestLagForHeartbeats = 60s;
 // Kubernetes kills a pod 30 seconds after it asked it to stop.
 constexpr Duration kStopTimeout = 20s;
 constexpr Duration kStopTimeoutInOutage = 2s;
@@ -173,7 +175,12 @@ bool Shipper::IsHeartbeatDue(const replica::Replica& replica) const {
   const Duration interval =
       std::clamp<Duration>((now() - revision_moved_at_) / 16, kShortestHeartbeat,
                            std::chrono::milliseconds(kLongestHeartbeatMs));
-  return TakesHeartbeats(replica) && mark.released().index() == mark.head().index() &&
+  // While a standby is behind, it cannot say that nothing has happened.
+  const bool lags =
+      replica.store().following().standby() &&
+      std::chrono::milliseconds(replica.store().following().state().report().lag_ms()) >
+          kLongestLagForHeartbeats;
+  return TakesHeartbeats(replica) && !lags && mark.released().index() == mark.head().index() &&
          now() >= head_moved_at_ + interval;
 }
 
@@ -255,6 +262,7 @@ void Shipper::EndStop(const absl::Status& outcome) {
 admin::v1::BackupStatus Shipper::Status() const {
   admin::v1::BackupStatus status;
   status.set_configured(settings_.has_value());
+  status.set_location(Location());
   const replica::Replica* replica = host_.data();
   if (replica == nullptr) return status;
   const api::ArchiveMark& mark = MarkOf(*replica);

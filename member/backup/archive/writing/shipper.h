@@ -23,6 +23,8 @@ class Shipper {
           std::shared_ptr<bucket::Bucket> bucket);
 
   admin::v1::BackupStatus Status() const;
+  // As a URL. Empty without `settings`.
+  std::string Location() const { return settings_ ? bucket_->Describe("") : ""; }
 
   // Null unless this member is the one that uploads.
   replica::Replica* Leading() const;

@@ -116,6 +116,12 @@ absl::StatusOr<TimelineCheck> CheckTimeline(const Archive& archive, const Frozen
   // The head is written first, so that no timeline has data without an ancestry.
   const absl::Status head = ReadHead(bucket, frozen.mark.timeline()).status();
   if (absl::IsDataLoss(head)) return TimelineCheck{std::string(Message(head))};
+  // In two places, one name would hide from a recovery that the place it reads is the stale one.
+  if (absl::IsNotFound(head) && tail.listing.Furthest() == nullptr && frozen.mark.has_shipped() &&
+      WriterOf(frozen.mark) != 0) {
+    return TimelineCheck{bucket.Describe(frozen.mark.timeline()) +
+                         " is missing, so the location is new or was emptied"};
+  }
   QUORATE_RETURN_IF_ERROR(absl::IsNotFound(head) ? WriteHead(bucket, frozen.mark) : head);
 
   if (!tail.listing.snapshots.empty()) check.last_snapshot = tail.listing.snapshots.back();

@@ -9,8 +9,9 @@
 namespace quorate::archive {
 
 struct TimelineCheck {
-  // Describes an object in the timeline that this cluster did not write, if there is one. The only
-  // other field that is then set is `cursor`, if any object is known to be this cluster's.
+  // Why the cluster must leave the timeline, if it must: it has an object that this cluster did not
+  // write, or is missing. The only other field that is then set is `cursor`, if any object is known
+  // to be this cluster's.
   std::string conflict;
   // The object after which uploading resumes. Unset if a snapshot must come first.
   std::optional<ObjectInfo> cursor;

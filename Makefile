@@ -38,19 +38,37 @@ images: build ## Build the container images into build/images
 	@docker/build-image --build-arg=RUN_AS=0:0 docker/quorate.Dockerfile localhost/quorate-kubeadm/etcd:$(VERSION) \
 	  build/images/quorate-kubeadm.tar build/bin/quorate build/bin/quorate-proxy
 
-.PHONY: dist test-dist test-from-source
-dist: export REGISTRY = localhost
-dist: images ## Write the files of a release into dist/, for images in REGISTRY
-	@tools/install dist
-	@release/build "$$REGISTRY"
+.PHONY: files dist release test-dist test-from-source test-debian-13 test-arm64
+files: images
+	@tools/install --debian-only dist
+	@release/build-files
 
-test-dist: root dist ## Install and run the files in dist/ (needs root)
-	@tools/install lab test test-dist
+dist release: export REGISTRY = localhost
+dist: files ## Write a release's files for this machine into dist/, for images in REGISTRY
+	@tools/install dist
+	@release/build "$$REGISTRY" build/files
+
+ARCHITECTURES := amd64 arm64
+release: root ## The same on an updated Debian 13, for amd64 and arm64 (needs root)
+	@tools/install dist
+	for each in $(ARCHITECTURES); do tools/in-debian $$each release/update-debian; tools/in-debian $$each make files; done
+	@release/build "$$REGISTRY" $(ARCHITECTURES:%=build/debian-%/files)
+
+test-dist: build release ## Install and run the files of a release (needs root)
+	@tools/install images lab test test-dist
 	QUORATE_LAB= $(PYTHON) -m pytest e2e/dist -m 'not slow' --verbose $(PYTEST_ARGS)
 
-test-from-source: root dist ## Run the Dockerfiles and tools/install on a bare Debian (needs root)
-	@tools/install test test-dist
+test-from-source: release ## Run the Dockerfiles and tools/install on a bare Debian (needs root)
+	@tools/install images test test-dist
 	$(PYTHON) -m pytest e2e/dist -m slow --verbose $(PYTEST_ARGS)
+
+test-debian-13: root ## Build on Debian 13, and run the unit and process tests there (needs root)
+	@tools/install test
+	tools/in-debian amd64 make test-unit test-process
+
+test-arm64: root ## Build for arm64, and run the unit tests under qemu (needs root)
+	@tools/install test
+	tools/in-debian arm64 make test-unit
 
 test: test-unit test-sanitized test-process test-faults test-compat test-chart test-manual test-plugin test-resources test-kubernetes ## Run every test (needs root)
 

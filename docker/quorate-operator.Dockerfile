@@ -4,13 +4,13 @@
 #
 # docker/build-image skips the first stage, and supplies its /rootfs from programs that are built.
 
-# Any image of Debian 12.
-ARG BASE=debian:12-slim
+# Any image of Debian 13 or 12.
+ARG BASE=debian:13-slim
 
 FROM ${BASE} AS build
 WORKDIR /src
 COPY tools/ tools/
-RUN tools/install build
+RUN apt-get -qq update && apt-get -qq upgrade && tools/install build
 COPY . .
 # How many compilers run at once. The default is one for each processor.
 ARG JOBS=""

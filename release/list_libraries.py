@@ -1,4 +1,4 @@
-"""Prints what is not ours in a folder of release files, with its licences, as Markdown.
+"""Prints what is not ours in the release files of one architecture, with its licences, as Markdown.
 
 It also writes a bill of materials beside each of the two images.
 
@@ -25,23 +25,23 @@ OURS = re.compile(
     r"(.*/)?(doc/.*|os-release|dpkg/status|(kubectl(_complete)?-)?quorate(-proxy|-operator)?)"
 )
 
-HEADING = """\
-# Libraries in Quorate {version}
-
-Quorate is under the Apache License 2.0. It ships these parts of Debian 12, unchanged.
-`apt-get source SOURCE=VERSION` fetches the source of each.
-
-The column "Licence" has the main one. The full notices are in `/usr/share/doc/quorate` of the
-images and the Debian package, and in `doc` of the plugin's archive. The Debian package has only
-what is compiled in, and depends on the rest.
+HEADING = """
+## {architecture}, from Debian {debian}
 
 | Source | Version | Licence | Packages | In |
 | --- | --- | --- | --- | --- |"""
+DEBIAN = platform.freedesktop_os_release()["VERSION_ID"]
 
 
 class Source(NamedTuple):
     name: str
     version: str
+
+
+class Package(NamedTuple):
+    version: str
+    architecture: str
+    source: Source
 
 
 def output(*command: str | Path) -> str:
@@ -62,9 +62,10 @@ def files_in_image(path: Path) -> list[str]:
     return names
 
 
-def origins(shipped: Iterable[str]) -> list[Path]:
+def origins(shipped: Iterable[str], architecture: str) -> list[Path]:
     """The files of this machine that those were copied from, less our own."""
-    libraries = Path("/usr/lib", output("gcc", "-print-multiarch").strip())
+    triplet = output("dpkg-architecture", f"-A{architecture}", "-qDEB_TARGET_MULTIARCH")
+    libraries = Path("/usr/lib", triplet.strip())
     authorities = next(Path("/usr/share/ca-certificates/mozilla").iterdir())
     return [
         authorities if name.endswith("/ca-certificates.crt") else libraries / Path(name).name
@@ -80,44 +81,53 @@ def headers() -> set[Path]:
     return set(map(Path, re.findall(r"^ +(/usr/include/.*)", ours, re.MULTILINE)))
 
 
-def packages_of(files: Iterable[Path]) -> dict[str, Source]:
+def packages_of(files: Iterable[Path]) -> dict[str, Package]:
     names = output(RELEASE / "packages", *files).split()
-    form = "--showformat=${Package} ${source:Package} ${source:Version}\n"
+    form = (
+        "--showformat=${Package} ${Version} ${Architecture} ${source:Package} ${source:Version}\n"
+    )
     rows = map(str.split, output("dpkg-query", "--show", form, *names).splitlines())
-    return {package: Source(source, version) for package, source, version in rows}
+    return {
+        name: Package(version, machine, Source(*source)) for name, version, machine, *source in rows
+    }
 
 
-def contents(folder: Path) -> dict[str, dict[str, Source]]:
+def contents(folder: Path, architecture: str) -> dict[str, dict[str, Package]]:
     """The packages in each release file."""
     (member,) = folder.glob("quorate-image_*")
     (operator,) = folder.glob("quorate-operator-image_*")
     (plugin,) = folder.glob("kubectl-quorate_*")
     with tarfile.open(plugin) as archive:
-        found = {
-            "member": packages_of(origins(files_in_image(member))),
-            "operator": packages_of(origins(files_in_image(operator))),
-            "plugin": packages_of(origins(files_in(archive))),
+        shipped = {
+            "member": files_in_image(member),
+            "operator": files_in_image(operator),
+            "plugin": files_in(archive),
         }
-    linked = {source for packages in found.values() for source in packages.values()}
+    found = {place: packages_of(origins(files, architecture)) for place, files in shipped.items()}
+    linked = {each.source for packages in found.values() for each in packages.values()}
     included = packages_of(headers()).items()
-    return found | {"compiled in": {name: each for name, each in included if each not in linked}}
+    return found | {
+        "compiled in": {name: each for name, each in included if each.source not in linked}
+    }
 
 
-def bill_of_materials(image: Path, packages: dict[str, Source], licences: dict[str, str]) -> str:
-    name, version, _ = image.stem.split("_")
-    distro = "{ID}-{VERSION_ID}".format_map(platform.freedesktop_os_release())
-    form = "--showformat=${Package} ${Version} ${Architecture}\n"
-    rows = map(str.split, output("dpkg-query", "--show", form, *packages).splitlines())
+def package_url(name: str, package: Package) -> str:
+    where = f"arch={package.architecture}&distro=debian-{DEBIAN}"
+    return f"pkg:deb/debian/{quote(name)}@{quote(package.version)}?{where}"
+
+
+def bill_of_materials(image: Path, packages: dict[str, Package], licences: dict[str, str]) -> str:
     components = [
         {
             "type": "library",
-            "name": package,
-            "version": own,
-            "purl": f"pkg:deb/debian/{quote(package)}@{quote(own)}?arch={machine}&distro={distro}",
-            "licenses": [{"expression": licences[packages[package].name]}],
+            "name": name,
+            "version": package.version,
+            "purl": package_url(name, package),
+            "licenses": [{"expression": licences[package.source.name]}],
         }
-        for package, own, machine in rows
+        for name, package in sorted(packages.items())
     ]
+    name, version, _ = image.stem.split("_")
     subject = {"type": "container", "name": name.removesuffix("-image"), "version": version}
     head = {"bomFormat": "CycloneDX", "specVersion": "1.5", "version": 1}
     return json.dumps(
@@ -125,14 +135,14 @@ def bill_of_materials(image: Path, packages: dict[str, Source], licences: dict[s
     )
 
 
-def main(folder: Path) -> None:
+def main(folder: Path, architecture: str) -> None:
     packages: dict[Source, set[str]] = defaultdict(set)
     places: dict[Source, set[str]] = defaultdict(set)
-    by_place = contents(folder)
+    by_place = contents(folder, architecture)
     for place, found in by_place.items():
-        for package, source in found.items():
-            packages[source].add(package)
-            places[source].add(place)
+        for name, package in found.items():
+            packages[package.source].add(name)
+            places[package.source].add(place)
 
     licences = tomllib.loads(LICENCES.read_text())
     if unknown := sorted({source.name for source in packages} - licences.keys()):
@@ -146,11 +156,11 @@ def main(folder: Path) -> None:
         (image,) = folder.glob(f"{name}-image_*.tar")
         image.with_suffix(".cdx.json").write_text(bill_of_materials(image, found, licences))
 
-    print(HEADING.format(version=Path("VERSION").read_text().strip()))
+    print(HEADING.format(architecture=architecture, debian=DEBIAN))
     for source in sorted(packages):
         lists = (", ".join(sorted(each[source])) for each in (packages, places))
         print("|", " | ".join([*source, licences[source.name], *lists]), "|")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), sys.argv[2])

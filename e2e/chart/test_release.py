@@ -19,7 +19,7 @@ def test_the_chart_in_the_checkout_has_the_projects_version():
 
 def test_both_name_the_registry_and_kubectl_can_annotate_every_object(tmp_path):
     run(BUILD, tmp_path, "example.com:5000/team/")
-    release = Release(tmp_path)
+    release = Release(tmp_path, "amd64")
     applied = list(filter(None, yaml.load_all(release.manifest.read_text(), yaml.CSafeLoader)))
     for objects in (applied, render(chart=release.chart)):
         (operator,) = only(objects, "Deployment")["spec"]["template"]["spec"]["containers"]

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from e2e.dist.debian import Debian
-from e2e.dist.release import Release, run
+from e2e.dist.release import ARCHITECTURES, Release, own_architecture, run
 from e2e.harness.lab import ROOT
 from e2e.kubernetes.conftest import cluster, lab, pytest_runtest_makereport
 
@@ -14,15 +14,23 @@ __all__ = ["cluster", "lab", "pytest_runtest_makereport"]
 
 @pytest.fixture(scope="session")
 def release(tmp_path_factory: pytest.TempPathFactory) -> Release:
-    return Release(shutil.copytree(ROOT / "dist", tmp_path_factory.mktemp("release") / "files"))
+    """For this machine's architecture."""
+    folder = shutil.copytree(ROOT / "dist", tmp_path_factory.mktemp("release") / "files")
+    return Release(folder, own_architecture())
+
+
+@pytest.fixture(scope="session", params=ARCHITECTURES)
+def each_release(release: Release, request: pytest.FixtureRequest) -> Release:
+    return Release(release.folder, request.param)
 
 
 @pytest.fixture(scope="session")
 def base(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    """A tarball of a minimal Debian 12 with apt."""
+    """A tarball of a minimal Debian 13 with apt."""
     tarball = tmp_path_factory.mktemp("base") / "debian.tar"
     # It is thrown away, so nothing needs to reach the disk.
-    run("mmdebstrap", "--variant=apt", "--dpkgopt=force-unsafe-io", "bookworm", tarball)
+    options = ["--variant=apt", "--dpkgopt=force-unsafe-io"]
+    run("mmdebstrap", *options, "trixie", tarball, *run(ROOT / "tools/debian-13-sources").splitlines())
     return tarball
 
 

@@ -1,4 +1,4 @@
-"""A throwaway Debian 12 in a folder. No init system runs in it."""
+"""A throwaway Debian in a folder. No init system runs in it."""
 
 from pathlib import Path
 

@@ -1,6 +1,7 @@
 """A folder of release files."""
 
 import json
+import shlex
 import subprocess
 import tarfile
 from pathlib import Path
@@ -9,6 +10,7 @@ from e2e.harness.lab import ROOT, CommandError
 from e2e.lab.api import Object
 
 VERSION = (ROOT / "VERSION").read_text().strip()
+ARCHITECTURES = {"amd64": "x86_64", "arm64": "aarch64"}
 IMAGES = ("quorate", "quorate-operator")
 
 
@@ -22,22 +24,40 @@ def run(*command: str | Path) -> str:
     return result.stdout
 
 
+def own_architecture() -> str:
+    return run("dpkg", "--print-architecture").strip()
+
+
 class Release:
-    def __init__(self, folder: Path) -> None:
-        self._architecture = run("dpkg", "--print-architecture").strip()
+    """Its files for one architecture, and those that all share."""
+
+    def __init__(self, folder: Path, architecture: str) -> None:
+        self.architecture = architecture
         self.folder = folder
         self.chart = folder / f"quorate-{VERSION}.tgz"
         self.manifest = folder / "install.yaml"
-        self.deb = folder / f"quorate_{VERSION}_{self._architecture}.deb"
-        self.plugin = folder / f"kubectl-quorate_{VERSION}_linux_{self._architecture}.tar.gz"
-        self.debug_symbols = folder / f"quorate-debug-symbols_{VERSION}_{self._architecture}.tar.gz"
+        self.deb = folder / f"quorate_{VERSION}_{self.architecture}.deb"
+        self.plugin = folder / f"kubectl-quorate_{VERSION}_linux_{self.architecture}.tar.gz"
+        self.debug_symbols = folder / f"quorate-debug-symbols_{VERSION}_{self.architecture}.tar.gz"
         self.libraries = folder / "LIBRARIES.md"
 
     def image(self, name: str) -> Path:
-        return self.folder / f"{name}-image_{VERSION}_{self._architecture}.tar"
+        return self.folder / f"{name}-image_{VERSION}_{self.architecture}.tar"
 
     def bill_of_materials(self, name: str) -> Path:
         return self.image(name).with_suffix(".cdx.json")
+
+    def launcher(self, root: Path, program: str, script: Path) -> Path:
+        """Writes a script that runs a program of an unpacked image with that image's libraries alone.
+        For another architecture, it does so under qemu."""
+        processor = ARCHITECTURES[self.architecture]
+        (loader,) = root.glob("lib*/ld-linux*")
+        libraries = root / f"lib/{processor}-linux-gnu"
+        command = [loader, "--inhibit-cache", "--library-path", libraries, root / "usr/bin" / program]
+        emulator = [] if self.architecture == own_architecture() else [f"qemu-{processor}"]
+        script.write_text(f'#!/bin/sh\nexec {shlex.join([*emulator, *map(str, command)])} "$@"\n')
+        script.chmod(0o755)
+        return script
 
     def unpack_plugin(self, folder: Path) -> Path:
         """Installs it as the manual says, with `folder` for /. Returns the folder for PATH."""

@@ -1,5 +1,6 @@
 """A rehearsal of release/publish, with a registry on loopback and a key."""
 
+import json
 import os
 import re
 import shutil
@@ -9,7 +10,7 @@ import urllib.request
 import pytest
 import yaml
 
-from e2e.dist.release import VERSION, run
+from e2e.dist.release import ARCHITECTURES, VERSION, run
 from e2e.harness.lab import ROOT, CommandError
 from e2e.process.members import HOST
 from e2e.storage.s3 import spare_port
@@ -40,13 +41,11 @@ def repositories(address):
 
 
 @pytest.fixture
-def files(release, registry, tmp_path, monkeypatch):
-    """As `make dist REGISTRY=...` would write them, on a machine that has all updates."""
+def files(release, registry, tmp_path):
+    """As `make release REGISTRY=...` would write them."""
     folder = shutil.copytree(release.folder, tmp_path / "files")
     run(ROOT / "release/build-manifests", folder, registry)
     seal(folder)
-    (tmp_path / "apt.conf").write_text(f'Dir::State::Lists "{tmp_path}"; Dir::Cache "{tmp_path}";')
-    monkeypatch.setenv("APT_CONFIG", str(tmp_path / "apt.conf"))
     return folder
 
 
@@ -61,13 +60,19 @@ def test_images_and_chart_are_pushed_and_signed(files, registry, tmp_path, monke
         run("cosign", "generate-key-pair", f"--output-key-prefix={tmp_path / name}")
     run(ROOT / "release/publish", files, registry, f"--key={tmp_path}/ours.key", *OFFLINE)
 
-    def verify(verb, name, key, *flags):
+    def verify(verb, name, key, *flags, tag=VERSION):
         offline = ["--allow-http-registry", "--insecure-ignore-tlog", "--new-bundle-format=false"]
-        return run("cosign", verb, f"--key={tmp_path}/{key}.pub", *offline, *flags, f"{registry}/{name}:{VERSION}")
+        return run("cosign", verb, f"--key={tmp_path}/{key}.pub", *offline, *flags, f"{registry}/{name}:{tag}")
 
     for name in ("quorate", "quorate-operator", "quorate-kubeadm/etcd"):
         verify("verify", name, "ours")
-        verify("verify-attestation", name, "ours", "--type=cyclonedx")
+        for architecture in ARCHITECTURES:
+            tag = f"{VERSION}-{architecture}"
+            verify("verify", name, "ours", tag=tag)
+            verify("verify-attestation", name, "ours", "--type=cyclonedx", tag=tag)
+            inspect = ["skopeo", f"--override-arch={architecture}", "inspect", "--tls-verify=false", "--config"]
+            pulled = json.loads(run(*inspect, f"docker://{registry}/{name}:{VERSION}"))
+            assert pulled["architecture"] == architecture
     verify("verify", "charts/quorate", "ours")
     with pytest.raises(CommandError, match="no matching signatures"):
         verify("verify", "quorate", "other")
@@ -79,8 +84,14 @@ def test_a_stale_library_or_another_registry_stops_it_before_any_push(files, reg
     with pytest.raises(CommandError, match="name another registry"):
         run(ROOT / "release/publish", files, f"{registry}/other")
     listed = files / "LIBRARIES.md"
-    listed.write_text(re.sub(r"\| openssl \| \S+", "| openssl | 3.0.1-1", listed.read_text()))
-    seal(files)
-    with pytest.raises(CommandError, match=r"libssl3 is shipped from 3\.0\.1-1"):
-        run(ROOT / "release/publish", files, registry)
+    current = listed.read_text()
+    stale = re.sub(r"\| openssl \| \S+", "| openssl | 3.0.1-1", current)
+    for text, cause in [
+        (stale, r"libssl3t64 for arm64 is shipped from 3\.0\.1-1"),
+        (current.replace("from Debian 13", "from Debian 12"), "these files are from Debian 12"),
+    ]:
+        listed.write_text(text)
+        seal(files)
+        with pytest.raises(CommandError, match=cause):
+            run(ROOT / "release/publish", files, registry)
     assert repositories(registry) == {"repositories": []}

@@ -56,8 +56,8 @@ rocksdb::Options MakeOptions(const RocksSpace& space) {
   // Most reads pass the deletions that wait above the last level. That level needs no filter.
   table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
   table.checksum = rocksdb::kXXH3;
-  // Tables go to other members, and must open after a rollback. RocksDB 9 would write version 6,
-  // which RocksDB 7.8 cannot read.
+  // Tables must open after a rollback. RocksDB 9 would write version 6, which RocksDB 7.8 cannot
+  // read.
   table.format_version = 5;
 
   rocksdb::Options options;

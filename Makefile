@@ -18,7 +18,7 @@ SIDE_BY_SIDE = --numprocesses $(JOBS) --dist loadfile
 # The project's files that match the patterns, new ones included and deleted ones left out.
 files = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- $(1)))
 CXX_FILES = $(call files,'*.cc' '*.h')
-SHELL_FILES = $(shell grep -lE '^.(!.*\b(ba)?sh| shellcheck shell=.*)$$' $(call files,.ci docker e2e release tests tools))
+SHELL_FILES = $(shell grep -lE '^.(!.*\b(ba)?sh| shellcheck shell=.*)$$' $(call files,.ci cmake docker e2e release tests tools))
 TYPED_PYTHON_FILES = $(call files,'*.py' tools/tidy ':!:*/test_*.py')
 
 image = docker/build-image docker/$(1).Dockerfile localhost/$(1):$(VERSION) build/images/$(1).tar build/bin/$(1) $(2)
@@ -66,9 +66,11 @@ test-debian-13: root ## Build on Debian 13, and run the unit and process tests t
 	@tools/install test
 	tools/in-debian amd64 make test-unit test-process
 
+# For each seeded test.
+EMULATED_SEEDS ?= 20
 test-arm64: root ## Build for arm64, and run the unit tests under qemu (needs root)
 	@tools/install test
-	tools/in-debian arm64 make test-unit
+	tools/in-debian arm64 env QUORATE_SEEDS=$(EMULATED_SEEDS) make test-unit
 
 test: test-unit test-sanitized test-process test-faults test-compat test-chart test-manual test-plugin test-resources test-kubernetes ## Run every test (needs root)
 

@@ -30,6 +30,10 @@ def start_with_a_table(cluster, flags):
     return member
 
 
+def large_tables(member):
+    return [file for file in member.data_dir.glob("state/*.sst") if file.stat().st_size > 50_000]
+
+
 def assert_finds_damage(member, file, offset):
     wait_for_a_full_pass(member)
     flip(file, offset)
@@ -41,7 +45,12 @@ def assert_finds_damage(member, file, offset):
 
 def test_a_changed_byte_in_a_cold_table_stops_the_member(cluster):
     member = start_with_a_table(cluster, OFTEN)
-    table = max(member.data_dir.glob("state/*.sst"), key=lambda file: file.stat().st_size)
+    # The rewrite's input has the same data, and is deleted in the background.
+    (table,) = wait_for(
+        "one table",
+        lambda: len(large := large_tables(member)) == 1 and large,
+        ignoring=(FileNotFoundError,),
+    )
     assert_finds_damage(member, table, table.stat().st_size // 2)
 
 

@@ -51,7 +51,7 @@ def test_it_matches_under_writes_compactions_and_a_change_of_leader(cluster, arc
         members.remove(lost)
         second = next_outcome(members[0])
     enable_auth(members[0])
-    assert next_outcome(members[0]).keys() == {"time_ms", "revision", "succeeded_ms"}
+    assert next_outcome(members[0]).keys() == {"time_ms", "revision", "succeeded_ms", "location"}
     assert int(second["revision"]) > int(first["revision"]) > 2
     assert not any("fails its test restore" in each.log() for each in cluster.members)
 

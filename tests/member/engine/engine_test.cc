@@ -5,6 +5,7 @@
 #include "member/common/base/disk.h"
 #include "member/engine/memory_engine.h"
 #include "member/engine/rocks_engine.h"
+#include "tests/member/engine/open_folder.h"
 #include "tests/support/matchers.h"
 #include "tests/support/temp_dir.h"
 
@@ -18,20 +19,6 @@ std::string Dump(const Reader& reader, std::string_view start = "") {
     return true;
   }));
   return text;
-}
-
-// RocksDB deletes obsolete files in the background, so a file may be gone when its turn comes.
-void CopyWhatStays(const std::filesystem::path& from, const std::filesystem::path& to) {
-  std::filesystem::create_directories(to);
-  std::error_code error;
-  for (const auto& entry : std::filesystem::directory_iterator(from, error)) {
-    if (entry.is_directory(error)) {
-      CopyWhatStays(entry, to / entry.path().filename());
-    } else {
-      std::filesystem::copy(entry, to, error);
-    }
-    EXPECT_TRUE(!error || error == std::errc::no_such_file_or_directory) << error.message();
-  }
 }
 
 // The simulation's engine must behave as RocksDB does, so both take the same tests.

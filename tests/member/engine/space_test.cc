@@ -8,6 +8,7 @@
 
 #include "member/engine/rocks_engine.h"
 #include "member/engine/takeover.h"
+#include "tests/member/engine/open_folder.h"
 #include "tests/support/eventually.h"
 #include "tests/support/matchers.h"
 #include "tests/support/noise.h"
@@ -20,13 +21,7 @@ class RocksSpaceTest : public testing::Test {
  protected:
   static constexpr uint64_t kMebibyte = 1 << 20;
 
-  uint64_t BytesOnDisk() const {
-    uint64_t bytes = 0;
-    for (const auto& file : std::filesystem::recursive_directory_iterator(folder_.path())) {
-      if (file.is_regular_file()) bytes += file.file_size();
-    }
-    return bytes;
-  }
+  uint64_t BytesOnDisk() const { return SizeOfWhatStays(folder_.path()); }
 
   void InstallMebibytes(int count, char filling) {
     const auto replacement = engine_->Replace().value();

@@ -7,6 +7,7 @@
 #include "member/common/base/hash.h"
 #include "member/engine/cached_engine.h"
 #include "member/engine/rocks_engine.h"
+#include "tests/member/engine/open_folder.h"
 #include "tests/support/matchers.h"
 #include "tests/support/temp_dir.h"
 
@@ -50,7 +51,7 @@ class FileTransfer : public testing::Test {
 
   std::string AfterCrash(std::string_view key) const {
     const TempDir copy;
-    std::filesystem::copy(to_.path(), copy.path(), std::filesystem::copy_options::recursive);
+    CopyWhatStays(to_.path(), copy.path());
     return ValueOf(*OpenRocksEngine(copy.path(), false).value(), key);
   }
 

@@ -10,10 +10,10 @@
 
 namespace quorate::plan {
 
-// Runs after the users are created.
 // The quotas that were once declared and are not now, as status.undeclaredAccounts names them.
 std::vector<std::string> QuotasWithoutResource(const Security& security);
 
+// Runs after the users are created.
 std::optional<Step> EnsureQuotas(const WithLeader& cluster);
 
 // The Ready condition of a QuorateQuota. Without a leader it is Unknown.

@@ -54,16 +54,16 @@ bool IsExamination(const WithState& cluster, const Step& next) {
 
 // Deleting what a removed member left behind changes nothing for clients.
 bool IsCleanup(const WithLeader& cluster, const Step& next) {
-  if (cluster.resource().deleting || cluster.state().operation) return false;
+  const auto phase = CheckOperation(cluster);
+  const Idle* idle = std::get_if<Idle>(&phase);
+  if (idle == nullptr || cluster.resource().deleting) return false;
   if (!cluster.state().bootstrapped || cluster.state().recovery) return false;
   const auto* save = std::get_if<SaveState>(&next);
   const auto* deletion = std::get_if<Delete>(&next);
   const bool cleans_up =
       (save != nullptr && save->state.members.size() < cluster.state().members.size()) ||
       (deletion != nullptr && deletion->kind != ObjectKind::kPod) || IsExamination(cluster, next);
-  const auto phase = CheckOperation(cluster);
-  const Idle* idle = std::get_if<Idle>(&phase);
-  return cleans_up && idle != nullptr && !BeginRestarts(*idle) && !DegradedReason(cluster) &&
+  return cleans_up && !BeginRestarts(*idle) && !DegradedReason(cluster) &&
          FindLearner(cluster.configuration()) == nullptr &&
          CountVoters(cluster.configuration()) == cluster.spec().replicas;
 }

@@ -35,13 +35,13 @@ def test_a_standby_takes_over_when_the_primary_dies_and_not_when_a_member_does(t
         survivor = Gateway(next(each for each in members if each is not leader), cert=root)
 
         def stored(key):
-            return survivor.post("kv/range", key=b64(key))["kvs"][0]
+            return survivor.post("kv/range", key=b64(key)).get("kvs")
 
         held = stored(LEADER_KEY)
-        assert held["value"] == b64("first")
+        assert held[0]["value"] == b64("first")
         leader.kill()
         # The primary reports its position in the log on each round in which it holds the lease.
-        position = stored("/service/shop/status")
+        position = wait_for("the first report", lambda: stored("/service/shop/status"))
         first.query("INSERT INTO notes VALUES ('between')")
         wait_for("the primary to report", lambda: stored("/service/shop/status") != position)
         second.wait_until("SELECT note FROM notes", ["before", "between"])

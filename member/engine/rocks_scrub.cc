@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <bit>
 #include <boost/endian/conversion.hpp>
+#include <map>
 #include <vector>
 
 #include "member/engine/crc32c.h"
@@ -23,6 +24,8 @@ struct LiveFiles {
   std::vector<std::string> names;
   // How much of the MANIFEST is synced. More may be on its way.
   uint64_t manifest_bytes = 0;
+  // By name. A table that has just been replaced may be missing.
+  std::map<std::string, uint64_t> table_bytes;
 
   bool Has(const std::string& name) const { return std::ranges::count(names, name) > 0; }
 };
@@ -32,6 +35,9 @@ absl::StatusOr<LiveFiles> ListLiveFiles(rocksdb::DB& db) {
   const rocksdb::Status listed =
       db.GetLiveFiles(live.names, &live.manifest_bytes, /*flush_memtable=*/false);
   if (!listed.ok()) return absl::InternalError("the state database: " + listed.ToString());
+  std::vector<rocksdb::LiveFileMetaData> tables;
+  db.GetLiveFilesMetaData(&tables);
+  for (const auto& table : tables) live.table_bytes["/" + table.relative_filename] = table.size;
   return live;
 }
 
@@ -147,6 +153,12 @@ absl::Status CheckLiveFile(const std::string& directory, const std::string& name
   if (!is_manifest && !name.ends_with(".sst")) return absl::OkStatus();
   const std::string path = directory + name;
   QUORATE_ASSIGN_OR_RETURN(const auto file, UncachedFile::Open(path, throttle));
+  // Another table in its place has valid checksums too.
+  if (const auto written = live.table_bytes.find(name);
+      written != live.table_bytes.end() && written->second != file->size()) {
+    return absl::DataLossError(fmt::format("{} is damaged: it has {} bytes, but {} were written",
+                                           path, file->size(), written->second));
+  }
   if (!is_manifest) return CheckTable(path, *file);
   QUORATE_RETURN_IF_ERROR(CheckManifest(path, *file, live.manifest_bytes));
   return CheckCurrent(directory, throttle);

@@ -68,6 +68,17 @@ TEST_F(StateScrubTest, FindsATableThatIsGone) {
   EXPECT_THAT(Check(), Fails(absl::StatusCode::kDataLoss, path));
 }
 
+TEST_F(StateScrubTest, FindsAnotherTableInThePlaceOfOne) {
+  const std::string other = SystemDisk().Read(FileWith(".sst")).value();
+  ASSERT_OK(engine_->Write({{"more", Noise(10'000, 0)}}));
+  ASSERT_OK(Fill());
+  ASSERT_OK(engine_->Reclaim());
+  const std::string path = FileWith(".sst");
+  ASSERT_OK(SystemDisk().Remove(path));
+  ASSERT_OK(SystemDisk().Open(path).value()->Write(0, other));
+  EXPECT_THAT(Check(), Fails(absl::StatusCode::kDataLoss, path));
+}
+
 TEST_F(StateScrubTest, ACompactionOrAStopAtAnyOfItsReadsIsNoDamage) {
   for (int nth = 1; nth <= 8; ++nth) {
     int reads = 0;

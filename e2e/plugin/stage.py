@@ -26,9 +26,10 @@ DEGRADED, NOT_SERVING = 3, 4
 WAIT_TIMEOUT = 120
 
 # port-forward needs a kubelet. In its place, this names the address in the file POD:PORT, or stays
-# silent as for a node that is down. Everything else goes to the real kubectl.
+# silent as for a node that is down. It notes its arguments. All else goes to the real kubectl.
 KUBECTL = """#!/bin/sh
 [ "$1" = port-forward ] || exec '{kubectl}' "$@"
+echo "$@" >>'{routes}/asked'
 route="{routes}/${{2#pod/}}$3"
 [ ! -f "$route" ] || echo "Forwarding from $(cat "$route") -> ${{3#:}}"
 exec sleep 600

@@ -6,14 +6,18 @@ import os
 import re
 import secrets
 import tarfile
+from functools import partial
+from urllib.parse import urlsplit
 
 import pytest
+import yaml
 
 from e2e.plugin.stage import DEGRADED, LABELS, NOT_SERVING, WAIT_TIMEOUT, terminal
-from e2e.process.clients import Gateway, etcdctl, leader_of
+from e2e.process.clients import Gateway, Refused, etcdctl, leader_of
 from e2e.process.commands import quorate_json
 from e2e.process.conftest import CHEAP_PASSWORDS
-from e2e.process.members import HOST, Cluster, Member
+from e2e.process.members import HOST, Cluster, Member, new_port
+from e2e.relay import Relay
 from e2e.waiting import wait_for
 
 PASSWORD = secrets.token_hex()
@@ -99,6 +103,23 @@ def test_top_and_usage_ask_the_members_that_are_left(stage, demo):
         assert "no member of demo serves" in stage.refusal(command)
 
 
+def test_a_watch_outlives_the_api_server_and_stays_in_its_context(plane, stage, demo):
+    demo.bootstrap(1)
+    config = yaml.safe_load((plane.folder / "kubeconfig").read_text())
+    server = urlsplit(config["clusters"][0]["cluster"]["server"])
+    port = new_port()
+    relay = partial(Relay, (HOST, port), (server.hostname, server.port))
+    with relay():
+        watch = stage.plugin("top", "demo", "--watch", f"--server=https://{HOST}:{port}")
+        wait_for("a round", lambda: watch.out, WAIT_TIMEOUT)
+    watch.wait_until_it_says("will try again")
+    shown = watch.out
+    with relay():
+        wait_for("another round", lambda: watch.out != shown, WAIT_TIMEOUT)
+    # Without the flag, a later port-forward would follow `kubectl config use-context`.
+    assert "--context=local" in (stage.folder / "routes/asked").read_text().split()
+
+
 def test_log_undelete_and_quota(stage, demo):
     demo.bootstrap(3)
     for words in (["put", "--", "-key", "value"], ["del", "--", "-key"]):
@@ -136,7 +157,10 @@ def test_a_standby_does_not_compact_its_source(stage, demo, tmp_path):
         for value in "123":
             etcdctl(source, "put", "key", value)
         demo.flags.append(f"--follow-endpoints={source.client_url}")
-        demo.start(1)
+        with source.paused():
+            (standby,) = demo.start(1)
+            assert "is a standby" in stage.refusal("compact", "demo", "--yes")
+        wait_for("the copy", lambda: Gateway(standby).get("key"), ignoring=(Refused,))
         assert "is a standby" in stage.refusal("compact", "demo", "--yes")
         assert etcdctl(source, "get", "key", "--rev=2", "--print-value-only").strip() == "1"
 

@@ -2,6 +2,7 @@
 
 #include "member/common/api/kv.pb.h"
 #include "member/common/client/methods.h"
+#include "operator/model/follow.h"
 #include "operator/plugin/diagnose.h"
 #include "operator/plugin/progress.h"
 #include "operator/plugin/requests.h"
@@ -82,7 +83,7 @@ absl::Status Compact(const Session& session, const Options& options) {
   }
   return RunShared(session, options, [&](const commands::Context& context) -> absl::Status {
     QUORATE_ASSIGN_OR_RETURN(const auto member, context.Call(client::kInspect, {}));
-    if (member.follow().state().phase() != admin::v1::FollowState::PRIMARY) {
+    if (model::ReadFollowReport(member.follow()).standby) {
       return absl::FailedPreconditionError(
           fmt::format("{} is a standby, and compacts when its source does; compact the source",
                       session.cluster.name));

@@ -121,6 +121,16 @@ TEST_F(ShownWindow, GoesWhenTheLeaderFindsTheBucketEmpty) {
   EXPECT_EQ(Show(kNoon), nullptr);
 }
 
+TEST_F(ShownWindow, GoesWhenTheArchiveMoves) {
+  Ship(10, kNoon);
+  status_.backup->location = "s3://old/demo";
+  Show(kNoon);
+  status_.backup = BackupReport{.location = "s3://old/demo"};
+  EXPECT_EQ(Show(kNoon), 10);
+  status_.backup->location = "s3://new/demo";
+  EXPECT_EQ(Show(kNoon), nullptr);
+}
+
 TEST_F(ShownWindow, SurvivesTheLeaderButNotTheClusterId) {
   Ship(10, kNoon);
   Show(kNoon);

@@ -33,6 +33,15 @@ TEST_F(Restarts, ANewImageReachesTheFollowersFirstAndTheLeaderAfterALeadershipTr
   EXPECT_EQ(world_.state().image, "quorate:2");
 }
 
+TEST_F(Restarts, TheCleanupAfterARemovalIsNotReadyWhileARestartIsDue) {
+  Scale(5);
+  world_.spec().replicas = 3;
+  ASSERT_TRUE(world_.RunUntil("delete PVC demo-5"));
+  EXPECT_EQ(world_.ConditionOf("Ready").status, "True");
+  world_.spec().config.log_level = "debug";
+  EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "Changing", ""));
+}
+
 TEST_F(Restarts, ANewOperatorRestartsNothing) {
   world_.kube.default_image = "quorate:2";
   world_.RestartOperator();

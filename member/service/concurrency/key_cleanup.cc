@@ -20,11 +20,13 @@ constexpr uint32_t kFormatWhereWaitersWrite = 2;
 
 class KeyCleanup : public std::enable_shared_from_this<KeyCleanup> {
  public:
-  KeyCleanup(replica::Replica& replica, const std::string& name, const mvccpb::KeyValue& key)
+  KeyCleanup(replica::Replica& replica, const std::string& name, const mvccpb::KeyValue& key,
+             int64_t unheld_at)
       : replica_(replica),
         head_(HeadOfQueue(name)),
         key_(key.key()),
-        created_at_(key.create_revision()) {}
+        created_at_(key.create_revision()),
+        unheld_at_(unheld_at) {}
 
   void Start() {
     pb::TxnRequest txn = DeleteIfModifiedAt(created_at_);
@@ -40,7 +42,11 @@ class KeyCleanup : public std::enable_shared_from_this<KeyCleanup> {
     if (response.succeeded()) return;
     const auto& own = response.responses(0).response_range().kvs();
     if (own.empty() || own[0].create_revision() != created_at_) return;
-    if (response.responses(1).response_range().kvs(0).create_revision() == created_at_) return;
+    if (response.responses(1).response_range().kvs(0).create_revision() == created_at_) {
+      if (own[0].mod_revision() == unheld_at_) DeleteLater(unheld_at_);
+      return;
+    }
+    unheld_at_ = UnheldAt(replica_, own[0]);
     if (IsMarkedForRemoval(own[0])) return DeleteLater(own[0].mod_revision());
     pb::TxnRequest txn = IfModifiedAt(key_, own[0].mod_revision());
     *UnlessAtHead(*txn.add_success()).mutable_request_put() = Touch(key_);
@@ -49,16 +55,27 @@ class KeyCleanup : public std::enable_shared_from_this<KeyCleanup> {
 
   // If another call wrote the key first, that call is now responsible for the clean-up.
   void OnMarked(const pb::TxnResponse& response) {
-    if (!response.succeeded() || response.responses(0).response_txn().succeeded()) return;
-    DeleteLater(response.header().revision());
+    if (!response.succeeded()) return;
+    const bool reached_head = response.responses(0).response_txn().succeeded();
+    if (!reached_head) unheld_at_ = response.header().revision();
+    if (unheld_at_ != 0) DeleteLater(unheld_at_);
   }
 
-  void DeleteLater(int64_t marked_at) {
-    replica_.environment().executor.After(
-        kElectionTimeoutsBeforeDelete * replica_.options().election_timeout,
-        [self = shared_from_this(), marked_at] {
-          self->Run(self->DeleteIfModifiedAt(marked_at), nullptr);
-        });
+  void DeleteLater(int64_t modified_at) {
+    replica_.environment().executor.After(Delay(), [self = shared_from_this(), modified_at] {
+      self->Run(self->DeleteIfModifiedAt(modified_at), nullptr);
+    });
+  }
+
+  void StartAgainLater() {
+    replica_.environment().executor.After(Delay(), [self = shared_from_this()] {
+      const store::KeyEntry entry = self->replica_.store().history().index().Find(self->key_);
+      if (entry.live() && entry.create_revision == self->created_at_) self->Start();
+    });
+  }
+
+  Duration Delay() const {
+    return kElectionTimeoutsBeforeDelete * replica_.options().election_timeout;
   }
 
   pb::TxnRequest DeleteIfModifiedAt(int64_t revision) const {
@@ -84,7 +101,8 @@ class KeyCleanup : public std::enable_shared_from_this<KeyCleanup> {
     requests::Txn(
         replica_, replica::OwnCaller(), std::move(txn),
         [self = shared_from_this(), then](const absl::StatusOr<pb::TxnResponse>& response) {
-          if (response.ok() && then != nullptr) (self.get()->*then)(*response);
+          if (!response.ok()) return self->StartAgainLater();
+          if (then != nullptr) (self.get()->*then)(*response);
         });
   }
 
@@ -92,12 +110,18 @@ class KeyCleanup : public std::enable_shared_from_this<KeyCleanup> {
   const pb::RangeRequest head_;
   const std::string key_;
   const int64_t created_at_;
+  int64_t unheld_at_;
 };
 
 }  // namespace
 
-void CleanUpKey(replica::Replica& replica, const std::string& name, const mvccpb::KeyValue& key) {
-  std::make_shared<KeyCleanup>(replica, name, key)->Start();
+void CleanUpKey(replica::Replica& replica, const std::string& name, const mvccpb::KeyValue& key,
+                int64_t unheld_at) {
+  std::make_shared<KeyCleanup>(replica, name, key, unheld_at)->Start();
+}
+
+int64_t UnheldAt(const replica::Replica& replica, const mvccpb::KeyValue& key) {
+  return replica.store().format() < kFormatWhereWaitersWrite ? 0 : key.mod_revision();
 }
 
 pb::PutRequest Touch(const std::string& key) {

@@ -11,7 +11,8 @@
 // - A waiting call that sees an even version writes the key, and does not acquire the lock before
 //   that.
 // - A lock holder has no open call that could write, so the key at the head of the queue is never
-//   marked.
+//   marked. Instead, a call acquires a key above version 1 only by writing it. So such a key has no
+//   holder if it has not been written since it was last seen behind another key.
 #pragma once
 
 #include <string>
@@ -24,9 +25,14 @@ class Replica;
 
 namespace quorate::service {
 
-// `key` is any version that the call has seen. Call this when the call has no write in progress. If
-// a step fails, the key is deleted when its lease ends.
-void CleanUpKey(replica::Replica& replica, const std::string& name, const mvccpb::KeyValue& key);
+// `key` is any version that the call has seen. No call had acquired it at the mod_revision
+// `unheld_at`, which may be zero. Call this when the call has no write in progress. After a
+// failure, as under NOSPACE, it begins again for as long as the key exists.
+void CleanUpKey(replica::Replica& replica, const std::string& name, const mvccpb::KeyValue& key,
+                int64_t unheld_at);
+
+// The `unheld_at` of a key that was seen behind another key.
+int64_t UnheldAt(const replica::Replica& replica, const mvccpb::KeyValue& key);
 
 // Whether a call that waits on `key` must write the key to keep it.
 inline bool IsMarkedForRemoval(const mvccpb::KeyValue& key) { return key.version() % 2 == 0; }

@@ -78,10 +78,10 @@ class LockWaiter : public std::enable_shared_from_this<LockWaiter> {
     key_ = response.responses(1).response_range().kvs(0);
     joined_at_ = response.header().revision();
     queued_ = true;
+    const bool first = response.responses(2).response_range().kvs(0).key() == key_.key();
+    if (!first) unheld_at_ = UnheldAt(replica_, key_);
     if (stream_ == nullptr) return Leave();
-    if (response.responses(2).response_range().kvs(0).key() == key_.key())
-      return Acquire(joined_at_);
-    ReadQueue();
+    first ? Acquire(joined_at_) : ReadQueue();
   }
 
   // Reads the previous key in the queue, and this waiter's own key.
@@ -101,11 +101,13 @@ class LockWaiter : public std::enable_shared_from_this<LockWaiter> {
   void OnQueueRead(const pb::TxnResponse& response) {
     if (stream_ == nullptr) return;
     if (!response.succeeded()) return Fail(absl::UnknownError("mutex: session is expired"));
-    if (const absl::Status allowed = MayStillWrite(); !allowed.ok()) return Fail(allowed);
     key_ = response.responses(1).response_range().kvs(0);
-    if (IsMarkedForRemoval(key_)) return KeepKey();
     const pb::RangeResponse& ahead = response.responses(0).response_range();
-    if (ahead.kvs().empty()) return Acquire(response.header().revision());
+    const bool first = ahead.kvs().empty();
+    if (!first) unheld_at_ = UnheldAt(replica_, key_);
+    if (const absl::Status allowed = MayStillWrite(); !allowed.ok()) return Fail(allowed);
+    if (first && key_.version() == 1) return Acquire(response.header().revision());
+    if (first || IsMarkedForRemoval(key_)) return WriteKey(first);
     watch_.emplace(hub_, caller_.Current(), *stream_, [this](const mvccpb::Event* /*event*/) {
       replica_.environment().executor.Defer([self = shared_from_this()] { self->ReadQueue(); });
       return false;
@@ -119,7 +121,7 @@ class LockWaiter : public std::enable_shared_from_this<LockWaiter> {
     }
   }
 
-  // Waiting and acquiring only read. But a caller who has lost write permission must not get the
+  // Waiting and acquiring mostly read. But a caller who has lost write permission must not get the
   // lock.
   absl::Status MayStillWrite() const {
     api::Command command;
@@ -128,16 +130,23 @@ class LockWaiter : public std::enable_shared_from_this<LockWaiter> {
     return replica_.store().Authorize(command);
   }
 
-  void KeepKey() {
+  void WriteKey(bool to_acquire) {
     pb::TxnRequest txn = IfModifiedAt(key_.key(), key_.mod_revision());
     *txn.add_success()->mutable_request_put() = Touch(key_.key());
     touching_ = true;
     requests::Txn(replica_, caller_.Current(), std::move(txn),
-                  [self = shared_from_this()](const absl::StatusOr<pb::TxnResponse>& response) {
-                    self->touching_ = false;
-                    if (self->stream_ == nullptr) return self->Leave();
-                    response.ok() ? self->ReadQueue() : self->Fail(response.status());
+                  [self = shared_from_this(), to_acquire](const auto& response) {
+                    self->OnKeyWritten(response, to_acquire);
                   });
+  }
+
+  void OnKeyWritten(const absl::StatusOr<pb::TxnResponse>& response, bool to_acquire) {
+    touching_ = false;
+    const bool written = response.ok() && response->succeeded();
+    if (written && unheld_at_ == key_.mod_revision()) unheld_at_ = response->header().revision();
+    if (stream_ == nullptr) return Leave();
+    if (!response.ok()) return Fail(response.status());
+    written&& to_acquire ? Acquire(response->header().revision()) : ReadQueue();
   }
 
   // Confirms the result of the Txn against this member's index. The index may be newer than the
@@ -167,7 +176,8 @@ class LockWaiter : public std::enable_shared_from_this<LockWaiter> {
   }
 
   void Leave() {
-    if (!touching_ && std::exchange(queued_, false)) CleanUpKey(replica_, request_.name, key_);
+    if (touching_ || !std::exchange(queued_, false)) return;
+    CleanUpKey(replica_, request_.name, key_, unheld_at_);
   }
 
   watch::Hub& hub_;
@@ -179,6 +189,8 @@ class LockWaiter : public std::enable_shared_from_this<LockWaiter> {
   const std::function<void(const Acquisition&)> on_acquired_;
   mvccpb::KeyValue key_;
   int64_t joined_at_ = 0;
+  // As CleanUpKey takes it.
+  int64_t unheld_at_ = 0;
   bool queued_ = false;
   bool touching_ = false;
   std::optional<InnerWatch> watch_;

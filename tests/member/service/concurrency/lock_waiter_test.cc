@@ -7,6 +7,7 @@
 #include "member/requests/leases.h"
 #include "member/watch/hub.h"
 #include "tests/member/service/three_members.h"
+#include "tests/support/matchers.h"
 #include "tests/support/seeds.h"
 
 namespace quorate::service {
@@ -54,8 +55,21 @@ class LockQueue {
     members_.Settle();
     return call;
   }
+  void BeginUnlock(int64_t lease) {
+    etcdserverpb::DeleteRangeRequest request;
+    request.set_key(fmt::format("L/{}", lease));
+    requests::DeleteRange(members_.replica(1), {}, request,
+                          [](const auto& done) { EXPECT_OK(done); });
+  }
   void Unlock(int64_t lease) {
     EXPECT_TRUE(members_.Ask(1, requests::DeleteRange, fmt::format("key: 'L/{}'", lease)).ok());
+    members_.Settle();
+  }
+  void SetAlarm(std::string_view action) {
+    api::Command command;
+    *command.mutable_alarm() = FromText<etcdserverpb::AlarmRequest>(
+        fmt::format("action: {} memberID: 9 alarm: NOSPACE", action));
+    members_.replica(1).Propose(std::move(command), [](const auto& done) { EXPECT_OK(done); });
     members_.Settle();
   }
   // The keys in the order of the queue, once every clean-up has had its time.
@@ -121,6 +135,70 @@ TEST(Locks, AKeyIsDeletedAfterItsLastCallEvenIfItReachesTheHeadMeanwhile) {
   queue.Unlock(1);
   EXPECT_EQ(queue.Keys(), "L/3");
   EXPECT_TRUE(other.acquired());
+}
+
+TEST(Locks, ASharedKeyIsDeletedIfItsCallsEndOnlyAtTheirTurn) {
+  LockQueue queue;
+  LockCall* const calls[] = {&queue.Lock(3, 2), &queue.Lock(3, 2)};
+  const LockCall& other = queue.Lock(1, 3);
+  queue.world().Isolate(MemberId{3});
+  queue.Unlock(1);
+  for (LockCall* call : calls) call->Cancel();
+  queue.world().Heal();
+  queue.Keys();
+  EXPECT_EQ(queue.Keys(), "L/3");
+  EXPECT_TRUE(other.acquired());
+}
+
+TEST(Locks, ASharedKeyStaysIfOneOfItsCallsWinsAtThatTurn) {
+  LockQueue queue;
+  LockCall& cut_off = queue.Lock(3, 2);
+  const LockCall& winner = queue.Lock(2, 2);
+  queue.Lock(1, 3);
+  queue.world().Isolate(MemberId{3});
+  queue.Unlock(1);
+  EXPECT_TRUE(winner.acquired());
+  cut_off.Cancel();
+  queue.world().Heal();
+  queue.Keys();
+  EXPECT_EQ(queue.Keys(), "L/2 L/3");
+}
+
+TEST(Locks, ACleanUpThatNospaceRefusesIsMadeUpFor) {
+  for (const bool reaches_head : {false, true}) {
+    LockQueue queue;
+    LockCall* const calls[] = {&queue.Lock(2, 2), &queue.Lock(3, 2)};
+    queue.SetAlarm("ACTIVATE");
+    for (LockCall* call : calls) call->Cancel();
+    EXPECT_EQ(queue.Keys(), "L/1 L/2");
+    reaches_head ? queue.Unlock(1) : queue.SetAlarm("DEACTIVATE");
+    EXPECT_EQ(queue.Keys(), reaches_head ? "" : "L/1");
+  }
+}
+
+// The calls share a key, and each is cancelled at about the moment of its turn.
+TEST(Locks, AKeyThatACallHasWonIsNeverCleanedUp) {
+  const int seeds = FromEnvironment("QUORATE_SEEDS", 100);
+  for (int seed = 1; seed <= seeds && !HasFailure(); ++seed) {
+    SCOPED_TRACE(fmt::format("seed {}", seed));
+    machines::SeededRandom dice(seed);
+    LockQueue queue;
+    std::vector<LockCall*> calls = {&queue.Lock(1 + dice.Below(3), 2)};
+    queue.world().conditions.slow_network = 0.2;
+    queue.world().conditions.worst_delay = std::chrono::milliseconds(20);
+    const uint64_t unlock_at = dice.Below(8);
+    for (uint64_t step = 0; step < 8; ++step) {
+      if (step == unlock_at) queue.BeginUnlock(1);
+      if (dice.Chance(0.3)) calls.push_back(&queue.Begin(1 + dice.Below(3), 2));
+      if (dice.Chance(0.5)) calls[dice.Below(calls.size())]->Cancel();
+      queue.world().RunFor(dice.Between({}, std::chrono::milliseconds(3)));
+    }
+    const std::string keys = queue.Keys();
+    EXPECT_TRUE(std::ranges::none_of(calls, &LockCall::waits));
+    if (std::ranges::any_of(calls, &LockCall::acquired)) {
+      EXPECT_EQ(keys, "L/2");
+    }
+  }
 }
 
 TEST(Locks, ACallThatIsCancelledAsItJoinsGivesUpOnlyALockOfItsOwn) {

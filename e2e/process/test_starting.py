@@ -97,6 +97,15 @@ def test_other_files_in_the_data_directory_are_left_alone(cluster):
     assert before.items() <= files_in(member.data_dir).items()
 
 
+def test_a_first_start_does_not_take_the_place_of_a_restore_that_was_killed(cluster):
+    member = cluster.new_member()
+    create(member.data_dir.with_suffix(".unfinished-restore"), ["lock"])
+    member.start()
+    assert member.wait_for_exit() != 0
+    assert "has not finished" in member.log()
+    assert not member.data_dir.exists()
+
+
 @pytest.mark.parametrize(
     "names, words",
     [

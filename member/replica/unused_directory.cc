@@ -35,12 +35,20 @@ absl::Status NameIsTaken(const std::string& directory, std::string_view name) {
                   directory, name));
 }
 
+absl::Status RestoreIsUnfinished(const std::string& directory, const std::string& staging) {
+  return absl::FailedPreconditionError(
+      fmt::format("a restore into {} has not finished; wait for it or run it again, or delete {} "
+                  "to start empty",
+                  directory, staging));
+}
+
 }  // namespace
 
 absl::Status CheckDirectoryIsUnused(Disk& disk, const std::string& directory,
                                     const std::string& wal_entry) {
   auto names = disk.List(directory);
-  if (!names.ok()) return absl::IsNotFound(names.status()) ? absl::OkStatus() : names.status();
+  if (absl::IsNotFound(names.status())) names = std::vector<std::string>();
+  if (!names.ok()) return names.status();
   // etcd keeps its own log in member/wal, and the rest of its data in member/snap.
   if (!wal_entry.empty() &&
       absl::IsNotFound(disk.List(JoinPath(directory, "member/snap")).status())) {
@@ -56,11 +64,10 @@ absl::Status CheckDirectoryIsUnused(Disk& disk, const std::string& directory,
         "save FILE` against etcd, then `quorate snapshot restore FILE --data-dir NEW`",
         directory));
   }
-  if (has(kRestoreStagingFolder)) {
-    return absl::FailedPreconditionError(
-        fmt::format("a restore into {} has not finished; wait for it or run it again, or delete {} "
-                    "to start empty",
-                    directory, JoinPath(directory, kRestoreStagingFolder)));
+  const std::string beside = fmt::format(
+      "{}.{}", directory.substr(0, directory.find_last_not_of('/') + 1), kRestoreStagingFolder);
+  for (const std::string& staging : {JoinPath(directory, kRestoreStagingFolder), beside}) {
+    if (disk.List(staging).ok()) return RestoreIsUnfinished(directory, staging);
   }
   for (const std::string_view name : kOverwrittenNames) {
     if (has(name)) return NameIsTaken(directory, name);

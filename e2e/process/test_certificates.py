@@ -1,12 +1,16 @@
 """Every listener checks certificates alike, and follows its files as they change."""
 
 import hashlib
+import re
 import shutil
 import socket
 import ssl
 import subprocess
+from datetime import timedelta
 
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
 
 from e2e.process.clients import TIMEOUT, Gateway, Grpc, Refused, b64
 from e2e.process.members import HOST, CertificateAuthority, initial_cluster, new_port
@@ -173,6 +177,51 @@ def test_unusable_files_leave_the_old_in_use_and_are_logged_once(tls_cluster):
     assert "is not the key of" in member.log()
     first.key.write_bytes(second.key.read_bytes())
     assert handshake(member.client_port, context()) == der(second)
+
+
+def moved_by(days, pair, signer):
+    """The same certificate, valid that much later."""
+    old = x509.load_pem_x509_certificate(pair.cert.read_bytes())
+    dates = [each + timedelta(days) for each in (old.not_valid_before, old.not_valid_after)]
+    builder = x509.CertificateBuilder(
+        old.issuer, old.subject, old.public_key(), old.serial_number, *dates, list(old.extensions)
+    )
+    key = serialization.load_pem_private_key(signer.pair.key.read_bytes(), None)
+    return builder.sign(key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
+
+
+def test_files_that_are_out_of_date_or_cut_off_leave_the_old_in_use(tls_cluster, tmp_path):
+    root = CertificateAuthority(tmp_path, "root")
+    issuer = CertificateAuthority(tmp_path, "issuer", root)
+    server, client = issuer.issue("server", NAMES), root.issue("client")
+    leaf, middle, ca = (each.cert.read_bytes() for each in (server, issuer, root))
+    chain, trusted, original = tmp_path / "chain", tmp_path / "trusted", der(server)
+    good = {chain: leaf + middle, trusted: ca}
+    for file, content in good.items():
+        file.write_bytes(content)
+    member = tls_cluster.new_member()
+    member.flags += [f"--cert-file={chain}", f"--key-file={server.key}", initial_cluster([member])]
+    member.flags.append(f"--trusted-ca-file={trusted}")
+    member.start()
+    member.wait_healthy()
+
+    def change(file, content):
+        before = len(member.log())
+        file.write_bytes(content)
+        assert handshake(member.client_port, context(client)) == original
+        return wait_for("a line", lambda: re.search(".*TLS files.*", member.log()[before:]))[0]
+
+    old_middle, old_ca = moved_by(-3, issuer.pair, root), moved_by(-3, root.pair, root)
+    for file, content, cause in [
+        (chain, moved_by(1, server, issuer) + middle, "the certificate in"),
+        (chain, leaf + old_middle, "the issuer in"),
+        (chain, leaf + middle[:8], "is cut off"),
+        (trusted, old_ca, "each CA in"),
+    ]:
+        assert cause in change(file, content)
+        assert "reloaded" in change(file, good[file])
+    assert "reloaded" in change(chain, leaf + old_middle + middle)
+    assert "reloaded" in change(trusted, old_ca + ca)
 
 
 @pytest.mark.parametrize("form", ["PEM", "DER"])

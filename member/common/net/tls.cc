@@ -15,6 +15,7 @@
 #include "member/common/base/hash.h"
 #include "member/common/base/log.h"
 #include "member/common/base/quote.h"
+#include "member/common/net/certificate_dates.h"
 #include "member/common/net/tls_verification.h"
 
 namespace quorate::net {
@@ -137,7 +138,12 @@ absl::Status TlsContext::LoadContexts() {
     QUORATE_ASSIGN_OR_RETURN(dialling,
                              NewContext(options_, options_.dial_cert_file, options_.dial_key_file));
   }
-  if (accepting_) LogInfo("TLS files reloaded certificate={}", options_.cert_file);
+  if (accepting_) {
+    QUORATE_RETURN_IF_ERROR(CheckIsInForce(accepting.get(), options_.cert_file, options_.ca_file));
+    QUORATE_RETURN_IF_ERROR(
+        CheckIsInForce(dialling.get(), options_.dial_cert_file, options_.ca_file));
+    LogInfo("TLS files reloaded certificate={}", options_.cert_file);
+  }
   accepting_ = std::move(accepting);
   dialling_ = std::move(dialling);
   digests_ = std::move(digests);

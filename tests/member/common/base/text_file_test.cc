@@ -19,6 +19,8 @@ TEST(CheckPem, FailsOnlyForABlockThatOpenSslWouldSkip) {
       {file + "\r\n" + mark + file, "line 5 of f has something before -----BEGIN"},
       {file + "  " + file, "line 4 of f"},
       {block + block, "line 3 of f"},
+      {file + "-", "f is cut off in line 4"},
+      {file + "-----BEGIN X509 C", "f is cut off in line 4"},
       {wide, "f has text in UTF-16"},
       {file + wide, "f has text in UTF-16"},
   };

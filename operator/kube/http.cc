@@ -1,6 +1,7 @@
 // The only file that knows cpprestsdk.
 #include "operator/kube/http.h"
 
+#include <future>
 #include <mutex>
 #include <utility>
 
@@ -33,6 +34,9 @@ constexpr size_t kLibraryThreads = 1;
 // The library's default of 30 s without a byte would end quiet watches. ResponseBuffer enforces the
 // real timeout.
 constexpr std::chrono::hours kLibraryTimeout{1};
+
+// A cancelled request ends at once, unless it is looking up a name.
+constexpr std::chrono::seconds kLongestWaitForRequests{5};
 
 // The stream that the library writes a response's body to.
 class BodySink final
@@ -84,15 +88,16 @@ web::http::http_request Translate(const HttpRequest& request, const std::string&
   return message;
 }
 
+// Holds `in_flight` until the library is done with the request.
 void Forward(const pplx::task<http_response>& head, const std::shared_ptr<ResponseBuffer>& buffer,
-             const std::string& server) {
+             const std::string& server, const std::shared_ptr<void>& in_flight) {
   head.then([buffer](const http_response& response) {
         int seconds = 0;
         response.headers().match("Retry-After", seconds);
         buffer->PutHead(response.status_code(), std::chrono::seconds(seconds));
         return response.content_ready();
       })
-      .then([buffer, server](const pplx::task<http_response>& complete) {
+      .then([buffer, server, in_flight](const pplx::task<http_response>& complete) {
         try {
           complete.get();
           buffer->PutEnd(absl::OkStatus());
@@ -112,6 +117,12 @@ class CpprestHttp final : public Http {
  public:
   explicit CpprestHttp(Config config) : config_(std::move(config)), pool_(NewPool(config_)) {}
 
+  // Otherwise the process could exit while the library's thread still works on a cancelled request.
+  ~CpprestHttp() override {
+    const std::future<void> released = std::exchange(in_flight_, nullptr)->get_future();
+    released.wait_for(kLongestWaitForRequests);
+  }
+
   absl::StatusOr<HttpResponse> Send(const HttpRequest& request) override {
     const absl::StatusOr<std::string> token = ReadToken(config_);
     if (!token.ok()) return absl::UnauthenticatedError(token.status().message());
@@ -120,7 +131,7 @@ class CpprestHttp final : public Http {
     const pplx::cancellation_token_source cancellation;
     try {
       Forward(Pool()->request(Translate(request, *token, buffer), cancellation.get_token()), buffer,
-              config_.server);
+              config_.server, in_flight_);
     } catch (const std::exception& error) {
       return absl::UnavailableError(fmt::format("cannot send the request: {}", error.what()));
     }
@@ -145,6 +156,8 @@ class CpprestHttp final : public Http {
   const Config config_;
   std::mutex mutex_;
   std::shared_ptr<http_client> pool_;
+  // Never set. Its future is ready once the last owner has let go.
+  std::shared_ptr<std::promise<void>> in_flight_ = std::make_shared<std::promise<void>>();
 };
 
 bool IsServerAddress(const std::string& text) {

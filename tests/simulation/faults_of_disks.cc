@@ -77,10 +77,12 @@ bool Faults::ForceStaleMember() {
   if (victim->disk().has_failed() || !losses_.TryToLose(*victim)) return false;
   context_.Trace("victim:", victim->name());
   victim->Crash();
-  context_.safety().Abandon(victim->id());
   victim->options().force_new_cluster = true;
-  // The member refuses if its log holds its own removal.
-  victim->options().force_new_cluster = victim->TryToStart().ok();
+  // The member refuses if its log holds its own removal, and then stays what it was.
+  const absl::Status forced = victim->TryToStart();
+  victim->options().force_new_cluster = forced.ok();
+  forced.ok() ? context_.safety().Abandon(victim->id())
+              : context_.Trace("not forced:", std::string(Message(forced)));
   return true;
 }
 

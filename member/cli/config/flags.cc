@@ -549,7 +549,7 @@ std::span<const Flag> AllFlags() {
        Into(Text, &Config::tracing, &TracingOptions::service_name)},
       {"distributed-tracing-instance-id", "NAME", "", "The spans' service.instance.id.",
        Into(Text, &Config::tracing, &TracingOptions::instance_id)},
-      {"distributed-tracing-sampling-rate", "N", "0",
+      {"distributed-tracing-sampling-rate", "COUNT", "0",
        "How many of a million requests to trace, of those whose client has not decided that.",
        SetSamplingRate},
       {"audit-log-outputs", "OUTPUTS", "", "Write an audit log to stdout, stderr or these files.",

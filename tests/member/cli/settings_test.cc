@@ -115,6 +115,12 @@ peer-transport-security:
     - two
 )";
 
+TEST_F(ConfigFileTest, ReadsASamplingRateAsHelmWritesIt) {
+  const absl::StatusOr<Config> config = Load("distributed-tracing-sampling-rate: 1e+06\n");
+  ASSERT_OK(config);
+  EXPECT_EQ(config->tracing.samples_per_million, 1'000'000);
+}
+
 TEST_F(ConfigFileTest, ReadsTheSameHoweverItWasSaved) {
   const auto with = [](const char* from, const char* to) {
     return absl::StrReplaceAll(kFile, {{from, to}});

@@ -181,7 +181,11 @@ absl::StatusOr<std::shared_ptr<Http>> Connect(const Config& config) {
   }
   QUORATE_RETURN_IF_ERROR(ReadToken(config).status());
   static std::once_flag once;
-  std::call_once(once, [] { crossplat::threadpool::initialize_with_threads(kLibraryThreads); });
+  std::call_once(once, [] {
+    crossplat::threadpool::initialize_with_threads(kLibraryThreads);
+    // Otherwise the first request makes it, under a spin lock that TSan cannot see.
+    pplx::get_ambient_scheduler();
+  });
   return std::make_shared<CpprestHttp>(config);
 }
 

@@ -73,7 +73,12 @@ bool DiskLosses::HasLastingDoubt() const {
     const auto gone = [&](MemberId id) {
       return lost_.contains(id) && !repaired_by_refilling_.contains(id);
     };
-    return log.doubt() && std::ranges::any_of(log.doubt()->witnesses, gone);
+    // The mark does not name a voter whose removal was in the lost entries.
+    const auto is_gone_voter = [&](const api::Member& member) {
+      return member.role() == api::Member::VOTER && gone(MemberId{member.id()});
+    };
+    return log.doubt() && (std::ranges::any_of(log.doubt()->witnesses, gone) ||
+                           std::ranges::any_of(log.configuration().members(), is_gone_voter));
   });
 }
 

@@ -222,13 +222,18 @@ class Simulation {
     // A member may not have noticed yet that its disk is lost.
     const auto has_lost_disk = [this](const Machine* member) { return losses_.Includes(*member); };
     if (!dice_.Chance(0.3) || std::ranges::any_of(Members(), has_lost_disk)) return;
-    // A NOSPACE that was lost on its way to one leader is sent to the next, until it times out.
-    const auto may_raise = [this](const Machine* member) {
-      return context_.filled_disks.contains(member->id()) && member->replica() != nullptr &&
-             member->replica()->stats().proposals_pending > 0;
+    // A stall outlasts the other faults. And a NOSPACE that was lost on its way to one leader is
+    // sent to the next, until it times out.
+    const auto has_earlier_fault = [this](const Machine* member) {
+      return member->stalled() ||
+             (context_.filled_disks.contains(member->id()) && member->replica() != nullptr &&
+              member->replica()->stats().proposals_pending > 0);
     };
-    context_.Require(RunUntil([&] { return std::ranges::none_of(Members(), may_raise); }),
-                     "a proposal never ends");
+    // Meanwhile the operator may replace the member.
+    const auto is_calm = [&] {
+      return std::ranges::none_of(Members(), has_earlier_fault) && AtSpec();
+    };
+    context_.Require(RunUntil(is_calm), "a stall or a proposal never ends");
     platform_.spec().paused = true;
     CheckProgressUnderLastingFaults(context_, current().clients, Members());
   }

@@ -78,7 +78,9 @@ class Machine final : private Clock,
   void Stall(WorkerQueue queue, Duration duration) {
     Instant& free_at = worker_queues_[static_cast<int>(queue)].free_at;
     free_at = std::max(free_at, Now() + duration);
+    stalled_until_ = std::max(stalled_until_, free_at);
   }
+  bool stalled() const { return world_.now() < stalled_until_; }
   // Stalls every worker queue that writes to the disk.
   void HangDisk(Duration duration) {
     for (const WorkerQueue queue : {WorkerQueue::kLog, WorkerQueue::kState, WorkerQueue::kSnapshots,
@@ -126,6 +128,7 @@ class Machine final : private Clock,
   engine::Engine* engine_ = nullptr;
   std::set<MemberId> peers_;
   Instant paused_until_;
+  Instant stalled_until_;
   Duration clock_error_{};
   bool wiped_while_on_ = false;
   std::unique_ptr<host::Host> host_;

@@ -97,9 +97,11 @@ def test_other_files_in_the_data_directory_are_left_alone(cluster):
     assert before.items() <= files_in(member.data_dir).items()
 
 
-def test_a_first_start_does_not_take_the_place_of_a_restore_that_was_killed(cluster):
+# A file stands for a folder that cannot be listed, since root can list any.
+@pytest.mark.parametrize("left", ["unfinished-restore/lock", "unfinished-restore"])
+def test_a_first_start_does_not_take_the_place_of_a_restore_that_was_killed(cluster, left):
     member = cluster.new_member()
-    create(member.data_dir.with_suffix(".unfinished-restore"), ["lock"])
+    create(cluster.folder, [f"{member.name}.{left}"])
     member.start()
     assert member.wait_for_exit() != 0
     assert "has not finished" in member.log()
@@ -115,6 +117,7 @@ def test_a_first_start_does_not_take_the_place_of_a_restore_that_was_killed(clus
         (["scratch/notes"], "holds scratch, which"),
         (["reserve"], "holds reserve, which"),
         (["unfinished-restore/lock"], "has not finished"),
+        (["unfinished-restore"], "has not finished"),
         (["data/identity", "data/wal/mark"], "data is a data directory; set --data-dir to that"),
     ],
 )

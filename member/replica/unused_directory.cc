@@ -35,6 +35,13 @@ absl::Status NameIsTaken(const std::string& directory, std::string_view name) {
                   directory, name));
 }
 
+// A restore that ran as another user leaves a folder that this user cannot list. A name that is too
+// long is an invalid argument.
+bool MayExist(Disk& disk, const std::string& folder) {
+  const absl::Status listed = disk.List(folder).status();
+  return !absl::IsNotFound(listed) && !absl::IsInvalidArgument(listed);
+}
+
 absl::Status RestoreIsUnfinished(const std::string& directory, const std::string& staging) {
   return absl::FailedPreconditionError(
       fmt::format("a restore into {} has not finished; wait for it or run it again, or delete {} "
@@ -67,7 +74,7 @@ absl::Status CheckDirectoryIsUnused(Disk& disk, const std::string& directory,
   const std::string beside = fmt::format(
       "{}.{}", directory.substr(0, directory.find_last_not_of('/') + 1), kRestoreStagingFolder);
   for (const std::string& staging : {JoinPath(directory, kRestoreStagingFolder), beside}) {
-    if (disk.List(staging).ok()) return RestoreIsUnfinished(directory, staging);
+    if (MayExist(disk, staging)) return RestoreIsUnfinished(directory, staging);
   }
   for (const std::string_view name : kOverwrittenNames) {
     if (has(name)) return NameIsTaken(directory, name);

@@ -176,6 +176,19 @@ TEST(Locks, ACleanUpThatNospaceRefusesIsMadeUpFor) {
   }
 }
 
+TEST(Locks, UnderNospaceCallsThatShareAKeyFailAtTheirTurnAndTheNextWins) {
+  LockQueue queue;
+  LockCall* const calls[] = {&queue.Lock(2, 2), &queue.Lock(3, 2)};
+  const LockCall& next = queue.Lock(1, 3);
+  queue.SetAlarm("ACTIVATE");
+  queue.Unlock(1);
+  for (const LockCall* call : calls) EXPECT_FALSE(call->waits() || call->acquired());
+  // The server drops the handler of a call that has ended.
+  for (LockCall* call : calls) call->Cancel();
+  EXPECT_EQ(queue.Keys(), "L/3");
+  EXPECT_TRUE(next.acquired());
+}
+
 // The calls share a key, and each is cancelled at about the moment of its turn.
 TEST(Locks, AKeyThatACallHasWonIsNeverCleanedUp) {
   const int seeds = FromEnvironment("QUORATE_SEEDS", 100);

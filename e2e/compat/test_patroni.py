@@ -43,7 +43,9 @@ def test_a_standby_takes_over_when_the_primary_dies_and_not_when_a_member_does(t
         # The primary reports its position in the log on each round in which it holds the lease.
         position = wait_for("the first report", lambda: stored("/service/shop/status"))
         first.query("INSERT INTO notes VALUES ('between')")
-        wait_for("the primary to report", lambda: stored("/service/shop/status") != position)
+        wait_for(
+            "the primary to report", lambda: stored("/service/shop/status") not in (None, position)
+        )
         second.wait_until("SELECT note FROM notes", ["before", "between"])
         assert stored(LEADER_KEY) == held
 

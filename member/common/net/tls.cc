@@ -140,8 +140,10 @@ absl::Status TlsContext::LoadContexts() {
   }
   if (accepting_) {
     QUORATE_RETURN_IF_ERROR(CheckIsInForce(accepting.get(), options_.cert_file, options_.ca_file));
-    QUORATE_RETURN_IF_ERROR(
-        CheckIsInForce(dialling.get(), options_.dial_cert_file, options_.ca_file));
+    if (dialling != accepting) {
+      QUORATE_RETURN_IF_ERROR(
+          CheckIsInForce(dialling.get(), options_.dial_cert_file, options_.ca_file));
+    }
     LogInfo("TLS files reloaded certificate={}", options_.cert_file);
   }
   accepting_ = std::move(accepting);

@@ -146,7 +146,8 @@ class LockWaiter : public std::enable_shared_from_this<LockWaiter> {
     if (written && unheld_at_ == key_.mod_revision()) unheld_at_ = response->header().revision();
     if (stream_ == nullptr) return Leave();
     if (!response.ok()) return Fail(response.status());
-    written&& to_acquire ? Acquire(response->header().revision()) : ReadQueue();
+    if (written && to_acquire) return Acquire(response->header().revision());
+    ReadQueue();
   }
 
   // Confirms the result of the Txn against this member's index. The index may be newer than the
